@@ -3,6 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
+    globalSetup: ['test/support/global-setup.ts'],
     // Each end-to-end file runs its own etcd, API server and Temporal.
     maxWorkers: 2,
     testTimeout: 120_000,
