@@ -1,0 +1,56 @@
+import type { ListenerRequest } from '../cloud/listeners.js';
+import { loadBalancerOperations } from '../cloud/load-balancer-operations.js';
+import {
+  draftLoadBalancer,
+  loadBalancers,
+  removeLoadBalancer,
+  type LoadBalancer,
+  type LoadBalancerRequest,
+} from '../cloud/load-balancers.js';
+import type { Project } from '../cloud/project.js';
+import type { HealthRule, LoadBalancerRecord, Resource } from '../cloud/records.js';
+import type { TargetRequest } from '../cloud/targets.js';
+import { Resources, type Ref } from './resources.js';
+
+/** The body of `POST /load_balancers`, with an id and protection if wanted. By default an lb11 in fsn1. */
+export interface LoadBalancerSeed extends Partial<LoadBalancerRequest> {
+  name: string;
+  id?: number;
+  services?: ListenerRequest[];
+  targets?: TargetRequest[];
+  protection?: { delete: boolean };
+}
+
+export class LoadBalancers extends Resources<LoadBalancerRecord, LoadBalancer> {
+  constructor(project: Project) {
+    super(project, loadBalancers);
+  }
+
+  add(seed: LoadBalancerSeed): LoadBalancer {
+    const location = seed.network_zone ? undefined : 'fsn1';
+    const balancer = draftLoadBalancer(this.project, { load_balancer_type: 'lb11', location, ...seed });
+    return this.store(
+      { ...balancer, provisioned: true, protection: { ...balancer.protection, ...seed.protection } },
+      seed.id,
+    );
+  }
+
+  update(ref: Ref, changes: Partial<Pick<Resource, 'name' | 'labels'>>): LoadBalancer {
+    return this.edit(ref, (balancer) => this.relabel(balancer, changes));
+  }
+
+  /** Does what `POST /load_balancers/{id}/actions/<action>` does with `body`, under the same rules. */
+  act(ref: Ref, action: keyof typeof loadBalancerOperations, body: object = {}): LoadBalancer {
+    return this.edit(ref, (balancer) => loadBalancerOperations[action](this.project, balancer, body)());
+  }
+
+  /** Targets are healthy until a rule says otherwise. */
+  setHealth(ref: Ref, rule: HealthRule): LoadBalancer {
+    return this.edit(ref, (balancer) => balancer.health.push(rule));
+  }
+
+  /** Also removes a protected one. */
+  remove(ref: Ref): void {
+    removeLoadBalancer(this.project, this.record(ref));
+  }
+}

@@ -1,0 +1,26 @@
+/** Read on every request, so a test may change any of them while the simulator runs. */
+export interface Settings {
+  /** Added to every request, half before it is handled and half after. */
+  latencyMs: number;
+  /** How long an action runs. With 0 it has already ended in the first reply. */
+  actionMs: number | ((command: string) => number);
+  /** How issuing a managed certificate ends. `pending` waits for `certificates.complete` or `certificates.fail`. */
+  issuance: 'completed' | 'failed' | 'pending';
+  maxRoutes: number;
+  /** Servers and load balancers in one network. */
+  maxNetworkMembers: number;
+  /** Load balancers in all projects together. */
+  maxLoadBalancers: number;
+  /** The length of Robot's "hour", which also scales its login block. */
+  robotHourMs: number;
+}
+
+export const defaultSettings: Settings = {
+  latencyMs: 0,
+  actionMs: 20,
+  issuance: 'completed',
+  maxRoutes: 100,
+  maxNetworkMembers: 100,
+  maxLoadBalancers: 20,
+  robotHourMs: 3_600_000,
+};
