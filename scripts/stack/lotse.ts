@@ -1,4 +1,3 @@
-import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { cleanEnvironment, runToEnd, type Launch, type Outcome } from './child.js';
@@ -78,7 +77,6 @@ export class Lotse extends Daemon {
 
 /** A Lotse that is not yet started, with its own metrics port and with its state under `dir`. Later layers win. */
 export async function createLotse(dir: string, ...layers: LotseSettings[]): Promise<Lotse> {
-  await mkdir(dir, { recursive: true });
   const env = {
     ...cleanEnvironment(dir),
     HCLOUD_METRICS_ADDRESS: `${loopback}:${await reservePort()}`,
