@@ -1,0 +1,116 @@
+import { z } from 'zod';
+import { MINUTE, SECOND } from '../lib/time.js';
+import { CloudError } from './errors.js';
+import type { Transport } from './transport.js';
+
+export const actionSchema = z.object({
+  id: z.number(),
+  command: z.string(),
+  status: z.string(),
+  error: z.object({ code: z.string(), message: z.string() }).nullish(),
+});
+export type Action = z.infer<typeof actionSchema>;
+
+const IDS_PER_POLL = 25;
+const FIRST_GUESS = 600;
+const LONGEST_GAP = 5 * SECOND;
+const PATIENCE = 3 * MINUTE;
+/** A poll waits this long for other actions that are nearly due. */
+const GATHER = 100;
+
+interface Watched {
+  action: Action;
+  startedAt: number;
+  /** The age at which to ask next. */
+  askAt: number;
+  missed: boolean;
+  resolve: (action: Action) => void;
+  reject: (error: unknown) => void;
+}
+
+/**
+ * Waits for actions. Polls spend the request budget, so they are batched, and the first one is timed
+ * by how long that command has taken so far.
+ */
+export class Actions {
+  private readonly watched = new Set<Watched>();
+  private readonly durations = new Map<string, { ms: number; settled: boolean }>();
+  private timer?: NodeJS.Timeout;
+  private polling = false;
+
+  constructor(private readonly transport: Transport) {}
+
+  async finish(action: Action): Promise<void> {
+    const { status, error, command } = action.status === 'running' ? await this.watch(action) : action;
+    if (status !== 'success') {
+      throw new CloudError(error?.code ?? 'action_failed', `${command} failed: ${error?.message ?? status}`);
+    }
+  }
+
+  private watch(action: Action): Promise<Action> {
+    return new Promise((resolve, reject) => {
+      const askAt = this.durations.get(action.command)?.ms ?? FIRST_GUESS;
+      this.watched.add({ action, startedAt: Date.now(), askAt, missed: false, resolve, reject });
+      this.schedule();
+    });
+  }
+
+  private schedule(): void {
+    clearTimeout(this.timer);
+    if (this.polling || this.watched.size === 0) return;
+    const times = [...this.watched].map(dueAt);
+    const first = Math.min(...times);
+    const at = Math.max(...times.filter((time) => time <= first + GATHER));
+    this.timer = setTimeout(() => void this.poll(), at - Date.now());
+  }
+
+  private async poll(): Promise<void> {
+    this.polling = true;
+    const askedAt = Date.now();
+    const batch = [...this.watched].sort((a, b) => dueAt(a) - dueAt(b)).slice(0, IDS_PER_POLL);
+    try {
+      const { actions } = await this.transport.send(
+        { path: '/actions', query: { id: batch.map(({ action }) => action.id) } },
+        z.object({ actions: z.array(actionSchema) }),
+      );
+      for (const entry of batch) {
+        entry.action = actions.find(({ id }) => id === entry.action.id) ?? entry.action;
+        this.review(entry, askedAt - entry.startedAt);
+      }
+    } catch (error) {
+      for (const entry of batch) {
+        this.watched.delete(entry);
+        entry.reject(error);
+      }
+    }
+    this.polling = false;
+    this.schedule();
+  }
+
+  private review(entry: Watched, age: number): void {
+    if (entry.action.status !== 'running') {
+      this.watched.delete(entry);
+      this.learn(entry);
+      entry.resolve(entry.action);
+    } else if (age > PATIENCE) {
+      this.watched.delete(entry);
+      entry.reject(new CloudError('timeout', `${entry.action.command} is still running`));
+    } else if (age + 1 >= entry.askAt) {
+      entry.missed = true;
+      entry.askAt = age + Math.min(Math.max(age * 0.35, 20), LONGEST_GAP);
+    }
+  }
+
+  /** The guess halves until a poll first comes too early. From then on it creeps down, so that few polls miss. */
+  private learn({ action, askAt, missed }: Watched): void {
+    const known = this.durations.get(action.command);
+    const settled = missed || known?.settled === true;
+    // One slow action must not delay the many after it.
+    const ms = missed ? Math.min(askAt, 2 * (known?.ms ?? askAt), LONGEST_GAP) : askAt * (settled ? 0.97 : 0.5);
+    this.durations.set(action.command, { ms: Math.max(ms, 10), settled });
+  }
+}
+
+function dueAt({ startedAt, askAt }: Watched): number {
+  return startedAt + askAt;
+}

@@ -1,0 +1,142 @@
+import type { z } from 'zod';
+import { Batcher } from '../lib/batcher.js';
+import { HOUR, SECOND } from '../lib/time.js';
+import type { Priority } from './budget.js';
+import { PAGE_SIZE, type Transport } from './transport.js';
+
+/** `since` is the time after which the answer must have been asked for. */
+type Question = { since: number; priority?: Priority } & ({ id: number } | { name: string } | { all: true });
+
+/** Single look-ups this close together count as one burst. */
+const BURST = 10 * SECOND;
+
+/**
+ * What is known of one kind of resource. A miss is looked up at once. Misses share their look-ups, and
+ * a burst that has cost as much as a listing would is served by one.
+ */
+export class Inventory<T extends { id: number; name: string }> {
+  /** An entry without a value is a resource that Hetzner, asked by ID, said is gone. */
+  private readonly entries = new Map<number, { value?: T; at: number }>();
+  private listedAt = -Infinity;
+  private recentLookUps: number[] = [];
+  private readonly misses = new Batcher((questions: Question[]) => this.answer(questions));
+
+  constructor(
+    private readonly transport: Transport,
+    private readonly kind: 'server' | 'load_balancer' | 'certificate',
+    private readonly schema: z.ZodType<T>,
+    private readonly options: { listOnBursts?: boolean; onSeen?: (value: T) => void } = {},
+  ) {}
+
+  get known(): T[] {
+    return [...this.entries.values()].flatMap(({ value }) => value ?? []);
+  }
+
+  /** What is known without asking. */
+  peek(id: number): T | 'gone' | undefined {
+    const entry = this.entries.get(id);
+    return entry && (entry.value ?? 'gone');
+  }
+
+  /** Undefined means that Hetzner was asked for this very ID and has no such resource. */
+  async byId(id: number, since: number, priority?: Priority): Promise<T | undefined> {
+    await this.ask({ id, since, priority });
+    return this.entries.get(id)?.value;
+  }
+
+  async byName(name: string, since: number, priority?: Priority): Promise<T | undefined> {
+    await this.ask({ name, since, priority });
+    return this.named(name, since);
+  }
+
+  async all(since: number, priority?: Priority): Promise<T[]> {
+    // A listing that waits for budget must not hold up the look-ups of new Nodes.
+    if (priority === 'background') await this.list(priority);
+    else await this.ask({ all: true, since, priority });
+    return this.known;
+  }
+
+  /** Asks with a filter. The few results fit one page, which nothing can shift. */
+  async search(query: { name: string } | { label_selector: string }, priority?: Priority): Promise<T[]> {
+    const at = Date.now();
+    const found = await this.transport.list(`${this.kind}s`, this.schema, { query, priority });
+    for (const value of found) this.remember(value.id, value, at);
+    return found;
+  }
+
+  async reload(id: number, priority?: Priority): Promise<void> {
+    const at = Date.now();
+    const call = { path: `/${this.kind}s/${id}`, priority };
+    this.remember(id, await this.transport.find(call, this.kind, this.schema), at);
+  }
+
+  remember(id: number, value: T | undefined, at: number = Date.now()): void {
+    if (at < (this.entries.get(id)?.at ?? 0)) return;
+    this.entries.set(id, { value, at });
+    if (value) this.options.onSeen?.(value);
+  }
+
+  /** After a write whose outcome is unknown, no listing from before it will do. */
+  expire(): void {
+    this.listedAt = -Infinity;
+  }
+
+  private named(name: string, since: number): T | undefined {
+    for (const { value, at } of this.entries.values()) if (value?.name === name && at >= since) return value;
+    return undefined;
+  }
+
+  private isAnswered(question: Question): boolean {
+    if ('id' in question) return (this.entries.get(question.id)?.at ?? -Infinity) >= question.since;
+    return 'name' in question ? !!this.named(question.name, question.since) : this.listedAt >= question.since;
+  }
+
+  private async ask(question: Question): Promise<void> {
+    if (this.isAnswered(question)) return;
+    const failures = await this.misses.submit(question);
+    if (failures.has(question)) throw failures.get(question);
+  }
+
+  private async answer(questions: Question[]): Promise<Map<Question, unknown>> {
+    const priority = questions.some((question) => question.priority === 'urgent') ? 'urgent' : 'normal';
+    const open = (): Question[] => questions.filter((question) => !this.isAnswered(question));
+    if (this.isListingCheaper(open())) await this.list(priority);
+
+    // What a listing lacks is asked for singly, once for all who want it.
+    const lookUps = new Map<number | string, Promise<unknown>>();
+    const failures = new Map<Question, unknown>();
+    await Promise.all(
+      open().map(async (question) => {
+        if ('all' in question) return;
+        const key = 'id' in question ? question.id : question.name;
+        if (!lookUps.has(key)) {
+          this.recentLookUps.push(Date.now());
+          lookUps.set(key, typeof key === 'number' ? this.reload(key, priority) : this.search({ name: key }, priority));
+        }
+        await lookUps.get(key)?.catch((error: unknown) => failures.set(question, error));
+      }),
+    );
+    return failures;
+  }
+
+  private isListingCheaper(questions: Question[]): boolean {
+    this.recentLookUps = this.recentLookUps.filter((at) => at > Date.now() - BURST);
+    const unlisted = questions.filter(({ since }) => since > this.listedAt);
+    if (unlisted.some((question) => 'all' in question)) return true;
+    if (unlisted.length === 0 || this.options.listOnBursts === false) return false;
+    const pages = Math.max(1, Math.ceil(this.known.length / PAGE_SIZE));
+    return this.recentLookUps.length + unlisted.length > pages;
+  }
+
+  private async list(priority: Priority): Promise<void> {
+    const at = Date.now();
+    const values = await this.transport.list(`${this.kind}s`, this.schema, { query: { sort: 'id:asc' }, priority });
+    for (const value of values) this.remember(value.id, value, at);
+    // What the listing lacks becomes unknown, not gone: a deletion between two pages can hide a live resource.
+    for (const [id, entry] of this.entries) {
+      if (entry.at < (entry.value ? at : at - HOUR)) this.entries.delete(id);
+    }
+    this.listedAt = Math.max(this.listedAt, at);
+    this.recentLookUps = [];
+  }
+}

@@ -1,0 +1,243 @@
+// Load balancers as the planners see them, and their translation from and to the API's shapes.
+import { z } from 'zod';
+import { labelsSchema, type Labels } from './resources.js';
+
+/** What the API calls a load balancer's service, flat so that settings compare one by one. */
+export interface Listener {
+  port: number;
+  protocol: string;
+  destinationPort: number;
+  proxyProtocol?: boolean;
+  cookieName?: string;
+  cookieLifetime?: number;
+  idleTimeout?: number;
+  stickySessions?: boolean;
+  redirectHttp?: boolean;
+  certificates?: number[];
+  checkProtocol: string;
+  checkPort: number;
+  checkInterval?: number;
+  checkTimeout?: number;
+  checkRetries?: number;
+  checkDomain?: string;
+  checkPath?: string;
+  checkResponse?: string;
+  checkStatusCodes?: string[];
+  checkTls?: boolean;
+}
+
+export type Target = (
+  | { kind: 'server'; id: number; private: boolean; ip?: string }
+  | { kind: 'ip'; ip: string }
+  | { kind: 'selector'; selector: string; private: boolean }
+) & { health?: { port: number; status: string }[] };
+
+export interface LoadBalancerType {
+  id: number;
+  name: string;
+  maxTargets: number;
+  maxListeners: number;
+  /** Set once the type is deprecated. */
+  unavailableAfter?: number;
+}
+
+export interface PublicAddress {
+  ip?: string;
+  reverseDns?: string;
+  primaryIpId?: number;
+}
+
+export interface LoadBalancer {
+  id: number;
+  name: string;
+  labels: Labels;
+  type: LoadBalancerType;
+  location: string;
+  networkZone: string;
+  algorithm: string;
+  protected: boolean;
+  public: boolean;
+  ipv4: PublicAddress;
+  ipv6: PublicAddress;
+  networks: { id: number; ip?: string }[];
+  listeners: Listener[];
+  targets: Target[];
+}
+
+function optional<T>(schema: z.ZodType<T>): z.ZodType<T | undefined> {
+  return schema.nullish().transform((value) => value ?? undefined);
+}
+
+const listenerSchema: z.ZodType<Listener> = z
+  .object({
+    listen_port: z.number(),
+    protocol: z.string(),
+    destination_port: z.number(),
+    proxyprotocol: z.boolean(),
+    http: optional(
+      z.object({
+        cookie_name: optional(z.string()),
+        cookie_lifetime: optional(z.number()),
+        timeout_idle: optional(z.number()),
+        sticky_sessions: optional(z.boolean()),
+        redirect_http: optional(z.boolean()),
+        certificates: optional(z.array(z.number())),
+      }),
+    ),
+    health_check: z.object({
+      protocol: z.string(),
+      port: z.number(),
+      interval: optional(z.number()),
+      timeout: optional(z.number()),
+      retries: optional(z.number()),
+      http: optional(
+        z.object({
+          domain: optional(z.string()),
+          path: optional(z.string()),
+          response: optional(z.string()),
+          status_codes: optional(z.array(z.string())),
+          tls: optional(z.boolean()),
+        }),
+      ),
+    }),
+  })
+  .transform(({ http, health_check: check, ...service }) => ({
+    port: service.listen_port,
+    protocol: service.protocol,
+    destinationPort: service.destination_port,
+    proxyProtocol: service.proxyprotocol,
+    cookieName: http?.cookie_name,
+    cookieLifetime: http?.cookie_lifetime,
+    idleTimeout: http?.timeout_idle,
+    stickySessions: http?.sticky_sessions,
+    redirectHttp: http?.redirect_http,
+    certificates: http?.certificates,
+    checkProtocol: check.protocol,
+    checkPort: check.port,
+    checkInterval: check.interval,
+    checkTimeout: check.timeout,
+    checkRetries: check.retries,
+    checkDomain: check.http?.domain,
+    checkPath: check.http?.path,
+    checkResponse: check.http?.response,
+    checkStatusCodes: check.http?.status_codes,
+    checkTls: check.http?.tls,
+  }));
+
+export function listenerBody(listener: Listener): object {
+  const https = { redirect_http: listener.redirectHttp, certificates: listener.certificates };
+  const http = {
+    cookie_name: listener.cookieName,
+    cookie_lifetime: listener.cookieLifetime,
+    timeout_idle: listener.idleTimeout,
+    sticky_sessions: listener.stickySessions,
+    ...(listener.protocol === 'https' && https),
+  };
+  const httpCheck = {
+    domain: listener.checkDomain || null,
+    path: listener.checkPath ?? '/',
+    response: listener.checkResponse || undefined,
+    status_codes: listener.checkStatusCodes,
+    tls: listener.checkTls,
+  };
+  return {
+    listen_port: listener.port,
+    protocol: listener.protocol,
+    destination_port: listener.destinationPort,
+    proxyprotocol: listener.proxyProtocol ?? false,
+    http: listener.protocol === 'tcp' ? undefined : http,
+    health_check: {
+      protocol: listener.checkProtocol,
+      port: listener.checkPort,
+      interval: listener.checkInterval,
+      timeout: listener.checkTimeout,
+      retries: listener.checkRetries,
+      http: listener.checkProtocol === 'tcp' ? undefined : httpCheck,
+    },
+  };
+}
+
+const health = optional(z.array(z.object({ listen_port: z.number(), status: z.string() })));
+
+/** Gives undefined for a kind of target that Lotse does not know, which is thereby left alone. */
+const targetSchema: z.ZodType<Target | undefined> = z
+  .object({
+    type: z.string(),
+    server: optional(z.object({ id: z.number() })),
+    ip: optional(z.object({ ip: z.string() })),
+    label_selector: optional(z.object({ selector: z.string() })),
+    use_private_ip: optional(z.boolean()),
+    health_status: health,
+    targets: optional(z.array(z.object({ health_status: health }))),
+  })
+  .transform((target): Target | undefined => {
+    const { type, server, ip, label_selector, use_private_ip = false } = target;
+    const health = (target.targets ?? [target])
+      .flatMap(({ health_status }) => health_status ?? [])
+      .map(({ listen_port, status }) => ({ port: listen_port, status }));
+    if (type === 'server' && server) return { kind: 'server', id: server.id, private: use_private_ip, health };
+    if (type === 'ip' && ip) return { kind: 'ip', ip: ip.ip, health };
+    if (type !== 'label_selector' || !label_selector) return undefined;
+    return { kind: 'selector', selector: label_selector.selector, private: use_private_ip, health };
+  });
+
+/** What `remove_target` takes. */
+export function targetReference(target: Target): object {
+  if (target.kind === 'ip') return { type: 'ip', ip: { ip: target.ip } };
+  if (target.kind === 'server') return { type: 'server', server: { id: target.id, ip: target.ip } };
+  return { type: 'label_selector', label_selector: { selector: target.selector } };
+}
+
+export function targetBody(target: Target): object {
+  return { ...targetReference(target), ...(target.kind !== 'ip' && { use_private_ip: target.private }) };
+}
+
+export const loadBalancerTypeSchema: z.ZodType<LoadBalancerType> = z
+  .object({
+    id: z.number(),
+    name: z.string(),
+    max_targets: z.number(),
+    max_services: z.number(),
+    deprecation: optional(z.object({ unavailable_after: z.string() })),
+  })
+  .transform(({ max_targets, max_services, deprecation, ...rest }) => ({
+    ...rest,
+    maxTargets: max_targets,
+    maxListeners: max_services,
+    unavailableAfter: deprecation && Date.parse(deprecation.unavailable_after),
+  }));
+
+const publicAddress = optional(
+  z.object({ ip: optional(z.string()), dns_ptr: optional(z.string()), id: optional(z.number()) }),
+).transform((address): PublicAddress => ({ ip: address?.ip, reverseDns: address?.dns_ptr, primaryIpId: address?.id }));
+
+export const loadBalancerSchema: z.ZodType<LoadBalancer> = z
+  .object({
+    id: z.number(),
+    name: z.string(),
+    labels: labelsSchema,
+    load_balancer_type: loadBalancerTypeSchema,
+    location: z.object({ name: z.string(), network_zone: z.string() }),
+    algorithm: z.object({ type: z.string() }),
+    protection: z.object({ delete: z.boolean() }),
+    public_net: z.object({ enabled: z.boolean(), ipv4: publicAddress, ipv6: publicAddress }),
+    private_net: z.array(z.object({ network: z.number(), ip: optional(z.string()) })),
+    services: z.array(listenerSchema),
+    targets: z.array(targetSchema),
+  })
+  .transform((raw) => ({
+    id: raw.id,
+    name: raw.name,
+    labels: raw.labels,
+    type: raw.load_balancer_type,
+    location: raw.location.name,
+    networkZone: raw.location.network_zone,
+    algorithm: raw.algorithm.type,
+    protected: raw.protection.delete,
+    public: raw.public_net.enabled,
+    ipv4: raw.public_net.ipv4,
+    ipv6: raw.public_net.ipv6,
+    networks: raw.private_net.map(({ network, ip }) => ({ id: network, ip })),
+    listeners: raw.services,
+    targets: raw.targets.filter((target) => target !== undefined),
+  }));

@@ -1,0 +1,110 @@
+import { z } from 'zod';
+import { Cached } from '../lib/cached.js';
+import { actionSchema, Actions } from './actions.js';
+import { Inventory } from './inventory.js';
+import {
+  loadBalancerSchema,
+  loadBalancerTypeSchema,
+  type LoadBalancer,
+  type LoadBalancerType,
+} from './load-balancer.js';
+import {
+  certificateSchema,
+  networkSchema,
+  primaryIpSchema,
+  serverSchema,
+  type Certificate,
+  type Network,
+  type PrimaryIp,
+  type Server,
+} from './resources.js';
+import { CloudError } from './errors.js';
+import type { Call, Transport } from './transport.js';
+
+export interface ProjectOptions {
+  /** HCLOUD_NETWORK: an ID or a name. */
+  network?: string;
+  listServersOnBursts: boolean;
+}
+
+/** A Cloud project as one token sees it. Another token may see another project, so it gets a new instance. */
+export class Project {
+  readonly servers: Inventory<Server>;
+  readonly loadBalancers: Inventory<LoadBalancer>;
+  readonly certificates: Inventory<Certificate>;
+  readonly loadBalancerTypes: Cached<LoadBalancerType[]>;
+  /** Absent unless a network is configured. */
+  readonly network?: Cached<Network>;
+  /** Every server that this token has ever shown. */
+  readonly seenServers = new Set<number>();
+  private readonly primaryIps = new Map<string, Cached<PrimaryIp | undefined>>();
+  private readonly actions: Actions;
+
+  constructor(
+    readonly transport: Transport,
+    { network, listServersOnBursts }: ProjectOptions,
+  ) {
+    this.actions = new Actions(transport);
+    this.servers = new Inventory(transport, 'server', serverSchema, {
+      listOnBursts: listServersOnBursts,
+      onSeen: ({ id }) => this.seenServers.add(id),
+    });
+    this.loadBalancers = new Inventory(transport, 'load_balancer', loadBalancerSchema);
+    this.certificates = new Inventory(transport, 'certificate', certificateSchema);
+    this.loadBalancerTypes = new Cached(() => transport.list('load_balancer_types', loadBalancerTypeSchema));
+    if (network !== undefined) this.network = new Cached(() => this.readNetwork(network));
+  }
+
+  /** Fails unless the token works and the configured network exists. */
+  async verify(): Promise<void> {
+    if (this.network) await this.network.get(Date.now());
+    else await this.transport.send({ path: '/locations', priority: 'urgent' }, z.unknown());
+  }
+
+  primaryIp(name: string): Cached<PrimaryIp | undefined> {
+    const entry =
+      this.primaryIps.get(name) ??
+      new Cached(async () => (await this.transport.list('primary_ips', primaryIpSchema, { query: { name } }))[0]);
+    this.primaryIps.set(name, entry);
+    return entry;
+  }
+
+  /** Sends a write and waits for its action, if it has one. */
+  async write(call: Call): Promise<void> {
+    const reply = z.object({ action: actionSchema.nullish() }).or(z.literal(''));
+    const sent = await this.transport.send({ method: 'POST', ...call }, reply);
+    if (sent !== '' && sent.action) await this.actions.finish(sent.action);
+  }
+
+  async createLoadBalancer(body: object, guard: () => void): Promise<void> {
+    const { load_balancer, action } = await this.transport.send(
+      { method: 'POST', path: '/load_balancers', body, guard },
+      z.object({ load_balancer: z.object({ id: z.number() }), action: actionSchema }),
+    );
+    await this.actions.finish(action);
+    await this.loadBalancers.reload(load_balancer.id);
+  }
+
+  /** Returns while the certificate is still being issued, which takes minutes. */
+  async createCertificate(body: object, guard: () => void): Promise<void> {
+    const { certificate } = await this.transport.send(
+      { method: 'POST', path: '/certificates', body, guard },
+      z.object({ certificate: certificateSchema }),
+    );
+    this.certificates.remember(certificate.id, certificate);
+  }
+
+  private async readNetwork(idOrName: string): Promise<Network> {
+    const id = this.network?.last?.id ?? (/^\d+$/.test(idOrName) ? idOrName : undefined);
+    // Initialising a Node needs the network's ID, so the first read is as urgent as that.
+    const priority = this.network?.last ? 'normal' : 'urgent';
+    const network =
+      (id && (await this.transport.find({ path: `/networks/${id}`, priority }, 'network', networkSchema))) ||
+      (await this.transport.list('networks', networkSchema, { query: { name: idOrName }, priority }))[0];
+    if (network) return network;
+    throw new CloudError(
+      'network_not_found',
+      `HCLOUD_NETWORK is ${JSON.stringify(idOrName)}, but the token's project has no such network: give the name or ID of one that it has`,
+    );
+  }
+}

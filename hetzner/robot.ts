@@ -1,0 +1,110 @@
+import type { AxiosInstance } from 'axios';
+import { z } from 'zod';
+import { codeOf } from '../lib/errors.js';
+import { SECOND } from '../lib/time.js';
+import { createHttp, reasonForNoReply, REQUEST_TIMEOUT } from './http.js';
+
+export interface RobotServer {
+  number: number;
+  name: string;
+  product: string;
+  datacenter: string;
+  ipv4?: string;
+  /** A /64 prefix. */
+  ipv6Range?: string;
+}
+
+export interface RobotCredentials {
+  user: string;
+  password: string;
+}
+
+export type RobotCall = { kind: 'list' } | { kind: 'server' | 'power'; number: number };
+
+export type RobotAnswer =
+  | { kind: 'list'; servers: RobotServer[] }
+  | { kind: 'server'; server: RobotServer }
+  | { kind: 'power'; off: boolean }
+  | { kind: 'gone' };
+
+export type RobotFailure =
+  | { kind: 'rate-limited'; interval?: number }
+  | { kind: 'unauthorized' }
+  /** `lost`: the request may have arrived, and so may have been a failed login. */
+  | { kind: 'unavailable'; reason: string; lost: boolean };
+
+const text = z
+  .string()
+  .nullish()
+  .transform((value) => value ?? '');
+
+const serverSchema: z.ZodType<RobotServer> = z
+  .object({
+    server: z.object({
+      server_number: z.number(),
+      server_name: text,
+      product: text,
+      dc: text,
+      server_ip: text,
+      server_ipv6_net: text,
+    }),
+  })
+  .transform(({ server }) => ({
+    number: server.server_number,
+    name: server.server_name,
+    product: server.product,
+    datacenter: server.dc,
+    ipv4: server.server_ip || undefined,
+    ipv6Range: server.server_ipv6_net ? `${server.server_ipv6_net.replace(/\/\d+$/, '')}/64` : undefined,
+  }));
+
+const answers: Record<RobotCall['kind'], z.ZodType<RobotAnswer>> = {
+  list: z.array(serverSchema).transform((servers) => ({ kind: 'list', servers })),
+  server: serverSchema.transform((server) => ({ kind: 'server', server })),
+  power: z
+    .object({ reset: z.object({ operating_status: text }) })
+    .transform(({ reset }) => ({ kind: 'power', off: reset.operating_status === 'shut off' })),
+};
+
+const envelope = z.object({
+  error: z.object({ code: z.string(), interval: z.coerce.number().positive().optional().catch(undefined) }),
+});
+
+const neverSent = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'ENETUNREACH', 'EHOSTUNREACH'];
+
+/** The Robot webservice. Every call is one attempt: its limits are too tight for retries at this level. */
+export class RobotClient {
+  private readonly http: AxiosInstance;
+
+  constructor(endpoint: string) {
+    this.http = createHttp(endpoint);
+  }
+
+  async call(call: RobotCall, { user, password }: RobotCredentials): Promise<RobotAnswer | RobotFailure> {
+    const path = call.kind === 'list' ? '/server' : `/${call.kind === 'power' ? 'reset' : 'server'}/${call.number}`;
+    try {
+      const { status, data } = await this.http.get<unknown>(path, {
+        auth: { username: user, password },
+        signal: AbortSignal.timeout(REQUEST_TIMEOUT),
+      });
+      return interpret(call, status, data);
+    } catch (error) {
+      return { kind: 'unavailable', reason: reasonForNoReply(error), lost: !neverSent.includes(codeOf(error) ?? '') };
+    }
+  }
+}
+
+function interpret(call: RobotCall, status: number, data: unknown): RobotAnswer | RobotFailure {
+  const error = envelope.safeParse(data).data?.error;
+  if (status === 401) return { kind: 'unauthorized' };
+  if (status === 403 || status === 429) {
+    return { kind: 'rate-limited', interval: error?.interval && error.interval * SECOND };
+  }
+  if (status === 404 && error?.code === 'SERVER_NOT_FOUND') {
+    return call.kind === 'list' ? { kind: 'list', servers: [] } : { kind: 'gone' };
+  }
+  if (status === 404 && error?.code === 'RESET_NOT_AVAILABLE') return { kind: 'power', off: false };
+  const answer = status === 200 ? answers[call.kind].safeParse(data).data : undefined;
+  const reason = status === 503 ? 'maintenance (HTTP 503)' : `an unexpected reply (HTTP ${status})`;
+  return answer ?? { kind: 'unavailable', reason, lost: false };
+}

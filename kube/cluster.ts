@@ -1,0 +1,147 @@
+import type { Logger } from 'pino';
+import { z } from 'zod';
+import { Cached } from '../lib/cached.js';
+import { isKubeError, path, type KubeApi } from './api.js';
+import {
+  endpointSliceSchema,
+  metadataSchema,
+  nodeSchema,
+  serviceSchema,
+  type Address,
+  type Condition,
+  type EndpointSlice,
+  type Ingress,
+  type Node,
+  type Service,
+  type Taint,
+} from './objects.js';
+import { Store } from './store.js';
+
+/** A null value removes the label or annotation. */
+export interface NodePatch {
+  providerId?: string;
+  labels?: Record<string, string | null>;
+  annotations?: Record<string, string | null>;
+  taints?: Taint[];
+}
+
+export interface ServicePatch {
+  addFinalizer?: string;
+  removeFinalizer?: string;
+  ingress?: Ingress[];
+  setConditions?: Condition[];
+  removeConditions?: string[];
+}
+
+/** Nodes and Services: what is known of them, and every write to them. It needs no permission that HCCM lacks. */
+export class Cluster {
+  readonly nodes: Store<Node>;
+  readonly services: Store<Service>;
+  /** Watched only once a Service asks for local traffic. */
+  readonly endpointSlices: Store<EndpointSlice>;
+  /** The UID of kube-system, or undefined under HCCM's ClusterRole, which may not read it. */
+  readonly id = new Cached(() => this.readId());
+
+  constructor(
+    readonly api: KubeApi,
+    log: Logger,
+  ) {
+    this.nodes = new Store(api, '/api/v1/nodes', nodeSchema, log);
+    this.services = new Store(api, '/api/v1/services', serviceSchema, log);
+    this.endpointSlices = new Store(api, '/apis/discovery.k8s.io/v1/endpointslices', endpointSliceSchema, log);
+  }
+
+  async readNode(name: string): Promise<Node | undefined> {
+    const node = await this.api.find(path`/api/v1/nodes/${name}`, nodeSchema);
+    if (node) return this.nodes.note(node);
+    if (this.nodes.get(name)) await this.nodes.refresh();
+    return undefined;
+  }
+
+  /** A list by name, because HCCM's ClusterRole may not `get` a Service. */
+  async readService(key: string): Promise<Service | undefined> {
+    const [namespace = '', name = ''] = key.split('/');
+    const query = { fieldSelector: `metadata.name=${name.replace(/[\\,=]/g, '\\$&')}` };
+    const { items } = await this.api.send(
+      { path: path`/api/v1/namespaces/${namespace}/services`, query },
+      z.object({ items: z.array(serviceSchema) }),
+    );
+    if (items[0]) return this.services.note(items[0]);
+    if (this.services.get(key)) await this.services.refresh();
+    return undefined;
+  }
+
+  /** Fails with 409 if the Node has changed since it was read. */
+  async patchNode(node: Node, { providerId, labels, annotations, taints }: NodePatch): Promise<Node> {
+    const body = {
+      metadata: { resourceVersion: node.resourceVersion, labels, annotations },
+      spec: { providerID: providerId, taints },
+    };
+    const request = { method: 'PATCH', path: path`/api/v1/nodes/${node.name}`, patch: 'merge', body } as const;
+    return this.nodes.note(await this.api.send(request, nodeSchema));
+  }
+
+  /** Not a strategic merge, which corrupts a list that has two addresses of one type. */
+  setNodeAddresses(node: Node, addresses: Address[]): Promise<Node> {
+    const metadata = { resourceVersion: node.resourceVersion };
+    return this.patchNodeStatus(node, 'merge', { metadata, status: { addresses } });
+  }
+
+  setNodeCondition(node: Node, condition: Condition): Promise<Node> {
+    const conditions = [{ ...stamped(condition, node.networkUnavailable), lastHeartbeatTime: new Date() }];
+    return this.patchNodeStatus(node, 'strategic-merge', { metadata: { uid: node.uid }, status: { conditions } });
+  }
+
+  /** Deletes this very Node, unchanged: not a successor of the same name, nor one that has just become Ready. */
+  async deleteNode({ name, uid, resourceVersion }: Node): Promise<void> {
+    const body = { apiVersion: 'v1', kind: 'DeleteOptions', preconditions: { uid, resourceVersion } };
+    await this.api.send({ method: 'DELETE', path: path`/api/v1/nodes/${name}`, body }, z.unknown());
+  }
+
+  /** Finalizers go through the status subresource too, as HCCM's do. */
+  async patchService(service: Service, patch: ServicePatch): Promise<Service> {
+    const { addFinalizer, removeFinalizer, ingress, setConditions = [], removeConditions = [] } = patch;
+    const conditions = [
+      ...setConditions.map((next) =>
+        stamped(
+          next,
+          service.conditions.find(({ type }) => type === next.type),
+        ),
+      ),
+      ...removeConditions.map((type) => ({ type, $patch: 'delete' })),
+    ];
+    const body = {
+      metadata: {
+        uid: service.uid,
+        finalizers: addFinalizer && [addFinalizer],
+        '$deleteFromPrimitiveList/finalizers': removeFinalizer && [removeFinalizer],
+      },
+      status: {
+        loadBalancer: ingress && { ingress: ingress.length > 0 ? ingress : null },
+        conditions: conditions.length > 0 ? conditions : undefined,
+      },
+    };
+    const url = path`/api/v1/namespaces/${service.namespace}/services/${service.name}/status`;
+    const request = { method: 'PATCH', path: url, patch: 'strategic-merge', body } as const;
+    return this.services.note(await this.api.send(request, serviceSchema));
+  }
+
+  private async patchNodeStatus(node: Node, patch: 'merge' | 'strategic-merge', body: object): Promise<Node> {
+    const request = { method: 'PATCH', path: path`/api/v1/nodes/${node.name}/status`, patch, body } as const;
+    return this.nodes.note(await this.api.send(request, nodeSchema));
+  }
+
+  private async readId(): Promise<string | undefined> {
+    try {
+      const namespace = z.object({ metadata: metadataSchema });
+      return (await this.api.send({ path: '/api/v1/namespaces/kube-system' }, namespace)).metadata.uid;
+    } catch (error) {
+      if (isKubeError(error, 403)) return undefined;
+      throw error;
+    }
+  }
+}
+
+function stamped(next: Condition, current: Condition | undefined): object {
+  return next.status === current?.status ? next : { ...next, lastTransitionTime: new Date() };
+}

@@ -1,0 +1,174 @@
+// The parts of Kubernetes objects that Lotse reads. Keeping only these keeps a large cluster small in memory.
+import { z } from 'zod';
+
+export interface KubeObject {
+  /** `name`, or `namespace/name`. */
+  key: string;
+  name: string;
+  namespace?: string;
+  uid: string;
+  resourceVersion: string;
+  createdAt: number;
+  deleting: boolean;
+  labels: Record<string, string>;
+  annotations: Record<string, string>;
+  finalizers: string[];
+}
+
+const strings = z.record(z.string(), z.string()).default({});
+
+function list<T>(item: z.ZodType<T>): z.ZodType<T[]> {
+  return z
+    .array(item)
+    .nullish()
+    .transform((items) => items ?? []);
+}
+
+export const metadataSchema: z.ZodType<KubeObject> = z
+  .object({
+    name: z.string(),
+    namespace: z.string().optional(),
+    uid: z.string(),
+    resourceVersion: z.string(),
+    creationTimestamp: z.string(),
+    deletionTimestamp: z.string().nullish(),
+    labels: strings,
+    annotations: strings,
+    finalizers: list(z.string()),
+  })
+  .transform(({ creationTimestamp, deletionTimestamp, ...rest }) => ({
+    ...rest,
+    key: rest.namespace ? `${rest.namespace}/${rest.name}` : rest.name,
+    createdAt: Date.parse(creationTimestamp),
+    deleting: Boolean(deletionTimestamp),
+  }));
+
+export interface Condition {
+  type: string;
+  status: string;
+  reason: string;
+  message: string;
+}
+
+const conditions: z.ZodType<Condition[]> = list(
+  z.object({ type: z.string(), status: z.string(), reason: z.string().default(''), message: z.string().default('') }),
+);
+
+export interface Taint {
+  key: string;
+  effect: string;
+}
+
+export interface Address {
+  type: string;
+  address: string;
+}
+
+export interface Node extends KubeObject {
+  providerId?: string;
+  podCidrs: string[];
+  taints: Taint[];
+  addresses: Address[];
+  ready: boolean;
+  networkUnavailable?: Condition;
+}
+
+export const nodeSchema: z.ZodType<Node> = z
+  .object({
+    metadata: metadataSchema,
+    spec: z.object({
+      providerID: z.string().optional(),
+      podCIDRs: list(z.string()),
+      // Taints are written back as a whole, so their other fields must survive.
+      taints: list(z.looseObject({ key: z.string(), effect: z.string() })),
+    }),
+    status: z.object({ addresses: list(z.object({ type: z.string(), address: z.string() })), conditions }),
+  })
+  .transform(({ metadata, spec, status }) => ({
+    ...metadata,
+    providerId: spec.providerID || undefined,
+    podCidrs: spec.podCIDRs,
+    taints: spec.taints,
+    addresses: status.addresses,
+    ready: status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
+    networkUnavailable: status.conditions.find(({ type }) => type === 'NetworkUnavailable'),
+  }));
+
+export interface ServicePort {
+  name?: string;
+  protocol: string;
+  port: number;
+  nodePort?: number;
+}
+
+export interface Ingress {
+  ip?: string;
+  hostname?: string;
+  ipMode?: string;
+}
+
+export interface Service extends KubeObject {
+  namespace: string;
+  type: string;
+  loadBalancerClass?: string;
+  ports: ServicePort[];
+  sourceRanges: string[];
+  /** Set under `externalTrafficPolicy: Local`. */
+  healthCheckNodePort?: number;
+  ingress: Ingress[];
+  conditions: Condition[];
+}
+
+const text = z.string().optional();
+
+export const serviceSchema: z.ZodType<Service> = z
+  .object({
+    metadata: metadataSchema,
+    spec: z.object({
+      type: z.string().default('ClusterIP'),
+      loadBalancerClass: text,
+      ports: list(
+        z.object({
+          name: text,
+          protocol: z.string().default('TCP'),
+          port: z.number(),
+          nodePort: z.number().optional(),
+        }),
+      ),
+      loadBalancerSourceRanges: list(z.string()),
+      healthCheckNodePort: z.number().optional(),
+    }),
+    status: z.object({
+      loadBalancer: z.object({ ingress: list(z.object({ ip: text, hostname: text, ipMode: text })) }).optional(),
+      conditions,
+    }),
+  })
+  .transform(({ metadata, spec: { loadBalancerSourceRanges, ...spec }, status }) => ({
+    ...metadata,
+    ...spec,
+    namespace: metadata.namespace ?? 'default',
+    sourceRanges: loadBalancerSourceRanges,
+    ingress: status.loadBalancer?.ingress ?? [],
+    conditions: status.conditions,
+  }));
+
+export interface EndpointSlice extends KubeObject {
+  /** The key of its Service. */
+  service: string;
+  /** Names of the Nodes that have a ready endpoint, sorted. */
+  readyNodes: string[];
+}
+
+export const endpointSliceSchema: z.ZodType<EndpointSlice> = z
+  .object({
+    metadata: metadataSchema,
+    endpoints: list(z.object({ nodeName: text, conditions: z.object({ ready: z.boolean().nullish() }).optional() })),
+  })
+  .transform(({ metadata, endpoints }) => {
+    const ready = endpoints.filter(({ conditions }) => conditions?.ready !== false);
+    return {
+      ...metadata,
+      service: `${metadata.namespace}/${metadata.labels['kubernetes.io/service-name']}`,
+      readyNodes: [...new Set(ready.flatMap(({ nodeName }) => nodeName ?? []))].sort(),
+    };
+  });

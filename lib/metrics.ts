@@ -1,0 +1,73 @@
+import { Counter, Gauge, Histogram } from 'prom-client';
+
+const delayBuckets = [0.1, 0.25, 0.5, 1, 2, 4, 8, 16, 32, 64, 128, 256, 512];
+
+/** Every metric. Those without the `lotse_` prefix carry HCCM's names, so that dashboards keep working. */
+export const metrics = {
+  apiRequests: new Counter({
+    name: 'hcloud_api_requests_total',
+    help: 'Requests to the Cloud API.',
+    labelNames: ['code', 'method', 'api_endpoint'],
+  }),
+  apiDuration: new Histogram({
+    name: 'hcloud_api_request_duration_seconds',
+    help: 'Duration of requests to the Cloud API.',
+    labelNames: ['method'],
+  }),
+  apiInFlight: new Gauge({ name: 'hcloud_api_in_flight_requests', help: 'Requests to the Cloud API under way.' }),
+  operations: new Counter({
+    name: 'cloud_controller_manager_operations_total',
+    help: 'Operations, under the name that HCCM gives the same work.',
+    labelNames: ['op'],
+  }),
+  timeToInitialize: new Histogram({
+    name: 'node_controller_cloud_provider_taint_removal_delay_seconds',
+    help: 'Time from the creation of a Node until it is initialised.',
+    buckets: delayBuckets,
+  }),
+  cloudBudget: new Gauge({
+    name: 'lotse_cloud_budget_remaining',
+    help: "Requests left in the project's budget at the last reply.",
+  }),
+  cloudBudgetLimit: new Gauge({ name: 'lotse_cloud_budget_limit', help: "The project's hourly allowance." }),
+  robotRequests: new Counter({
+    name: 'lotse_robot_requests_total',
+    help: 'Calls to Robot, by limit and outcome.',
+    labelNames: ['limit', 'outcome'],
+  }),
+  robotBudget: new Gauge({
+    name: 'lotse_robot_budget_remaining',
+    help: 'Calls that Lotse could make at once under each Robot limit, as of its last call.',
+    labelNames: ['limit'],
+  }),
+  robotBackoff: new Gauge({
+    name: 'lotse_robot_backoff_until_timestamp_seconds',
+    help: 'The time before which no Robot call goes out, or 0.',
+  }),
+  objects: new Gauge({
+    name: 'lotse_objects',
+    help: 'Nodes and Services by state, as of the last sweep.',
+    labelNames: ['kind', 'state'],
+  }),
+  drift: new Counter({
+    name: 'lotse_drift_repairs_total',
+    help: 'Objects that a sweep found out of step and handed to their workflow for repair.',
+    labelNames: ['kind'],
+  }),
+  targetHealth: new Gauge({
+    name: 'lotse_load_balancer_targets',
+    help: 'Targets of each Service port by health, as of the last sweep.',
+    labelNames: ['namespace', 'service', 'port', 'health'],
+  }),
+  orphans: new Gauge({
+    name: 'lotse_orphaned_load_balancers',
+    help: 'Load balancers of this cluster whose Service is gone.',
+  }),
+  lastSweep: new Gauge({ name: 'lotse_last_sweep_timestamp_seconds', help: 'When the last sweep finished.' }),
+  pendingWakeUps: new Gauge({ name: 'lotse_pending_wakeups', help: 'Wake-ups that Temporal has not yet taken.' }),
+  directPath: new Gauge({
+    name: 'lotse_direct_path_active',
+    help: '1 while Temporal is unreachable and Nodes are initialised without it.',
+  }),
+  leader: new Gauge({ name: 'lotse_leader', help: '1 on the replica that does the work.' }),
+};
