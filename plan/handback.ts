@@ -1,0 +1,85 @@
+// What HCCM would mishandle if it took over again.
+import type { Network } from '../hetzner/resources.js';
+import type { Node } from '../kube/objects.js';
+import { annotations, declared, HETZNER_PREFIX, LOTSE_PREFIX } from './load-balancer/annotations.js';
+import { wantsLoadBalancer, type Spec } from './load-balancer/spec.js';
+import type { Machine } from './node/machine.js';
+import { isUnmanaged, providedIps } from './node/marks.js';
+import type { LoadBalancerPolicy, NodePolicy } from './policy.js';
+import { quote } from './problem.js';
+import { isRouted } from './routes.js';
+import { firstHost } from './syntax/ip.js';
+import { goBoolean, goDuration } from './syntax/values.js';
+
+export function settingsHandback(
+  policy: NodePolicy,
+  routesOn: boolean,
+  defaults: Record<string, string> = {},
+): string[] {
+  const variables = declared.flatMap(([, { key, variable }]) =>
+    key.startsWith(LOTSE_PREFIX) && key in defaults ? (variable ?? []) : [],
+  );
+  return [
+    ...(policy.robot.enabled && routesOn
+      ? ['HCCM refuses to start with both Robot and routes: set HCLOUD_NETWORK_ROUTES_ENABLED=false for it']
+      : []),
+    ...variables.map((variable) => `HCCM ignores ${variable}, and would undo what it did`),
+  ];
+}
+
+export function nodeHandback(node: Node, machine: Machine | undefined, routesOn: boolean, network?: Network): string[] {
+  if (node.providerId === undefined && !machine)
+    return ['HCCM would delete this Node once it is not Ready, for it has no provider ID'];
+  if (isUnmanaged(node)) return ['HCCM ignores the label lotse/unmanaged'];
+  if (!machine) return [];
+  const notes: string[] = [];
+  const rename = `rename server ${quote(machine.name)} to ${quote(node.name)}`;
+  if (machine.name !== node.name) {
+    if (machine.kind === 'robot') notes.push(`HCCM would delete this Node once it is not Ready: ${rename}`);
+    else if (routesOn && isRouted(node)) notes.push(`HCCM would delete and add its route again and again: ${rename}`);
+  }
+  const known = [
+    machine.ipv4,
+    machine.ipv6Range && firstHost(machine.ipv6Range),
+    machine.networks.find(({ id }) => id === network?.id)?.ip,
+  ];
+  const unknown = machine.kind === 'cloud' ? providedIps(node).filter((ip) => !known.includes(ip)) : [];
+  return [
+    ...notes,
+    ...unknown.map((ip) => `HCCM does not accept the node IP ${ip}, and would stop updating the addresses`),
+  ];
+}
+
+const consequences: Partial<Record<string, string>> = {
+  [annotations.shared.key]: 'give each other member a new load balancer, and remove their listeners from this one',
+  [annotations.guest.key]:
+    'adopt the load balancer, remove its other listeners and targets, and delete it with the Service',
+  [annotations.retain.key]: 'delete the load balancer with the Service',
+  [annotations.targetSelector.key]: 'add a target for each server',
+  [annotations.maxType.key]: 'shrink the load balancer to any type that is set',
+  [annotations.localTraffic.key]: 'check the node port again',
+  [annotations.robotTargetFamily.key]: 'replace IPv6 targets',
+  [annotations.strictSourceRanges.key]: 'open listeners to every source',
+};
+
+export function serviceHandback({ service }: Spec, policy: LoadBalancerPolicy): string[] {
+  if (!wantsLoadBalancer(service, policy)) return [];
+  if (service.loadBalancerClass !== undefined)
+    return ['HCCM serves no loadBalancerClass, so its targets would no longer follow Nodes'];
+  return Object.entries(service.annotations).flatMap(([key, text]) => {
+    const consequence = key.startsWith('lotse/port.') ? 'give that port the settings of the others' : consequences[key];
+    if (consequence && goBoolean.parse(text) !== false) return `HCCM ignores ${key}, and would ${consequence}`;
+    return key.startsWith(HETZNER_PREFIX) && !hccmReads(key, text)
+      ? `HCCM would misread ${key} ${quote(text)}: write it in its strict form`
+      : [];
+  });
+}
+
+/** Lotse also takes spaces, any letter case and bare seconds. */
+function hccmReads(key: string, text: string): boolean {
+  const accepts = declared.find(([, annotation]) => annotation.key === key)?.[1].parser.accepts ?? '';
+  if (accepts === goBoolean.accepts) return goBoolean.parse(text) !== undefined;
+  if (accepts.includes(' seconds')) return goDuration.parse(text) !== undefined;
+  if (key === annotations.certificateType.key) return text === 'managed' || text.trim().toLowerCase() !== 'managed';
+  return key === annotations.nodeSelector.key || !/^\s|\s$|\s,|,\s/.test(text);
+}

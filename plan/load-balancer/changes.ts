@@ -1,0 +1,150 @@
+import type { Listener, Target } from '../../hetzner/load-balancer.js';
+import type { Labels } from '../../hetzner/resources.js';
+import type { ServicePatch } from '../../kube/cluster.js';
+import { quote, type Problem } from '../problem.js';
+import { canonical } from '../syntax/ip.js';
+
+export interface NewLoadBalancer {
+  name: string;
+  labels: Labels;
+  type: string;
+  location?: string;
+  networkZone?: string;
+  algorithm?: string;
+  public: boolean;
+  primaryIpv4?: number;
+  primaryIpv6?: number;
+  network?: number;
+  listeners: Listener[];
+  targets: Target[];
+}
+
+/** A change to the load balancer with ID `id`. */
+export type BalancerChange = { id: number } & (
+  | { kind: 'update'; name?: string; labels?: Labels }
+  | { kind: 'changeType'; type: string }
+  | { kind: 'changeAlgorithm'; algorithm: string }
+  | { kind: 'changeProtection'; protect: boolean }
+  | { kind: 'changeReverseDns'; ip: string; name: string }
+  | { kind: 'attach'; network: number; ip?: string; range?: string }
+  | { kind: 'detach'; network: number }
+  | { kind: 'enablePublic' | 'disablePublic' }
+  | { kind: 'addListener'; listener: Listener }
+  | { kind: 'updateListener'; listener: Listener; fields: string[] }
+  | { kind: 'removeListener'; port: number }
+  | { kind: 'addTarget' | 'removeTarget'; target: Target; node?: string }
+  | { kind: 'delete'; name: string }
+);
+
+export type CertificateChange =
+  | { kind: 'createCertificate'; name: string; domains: string[]; labels: Labels }
+  | { kind: 'renameCertificate' | 'retryCertificate' | 'deleteCertificate'; certificate: number; name: string };
+
+/** A write to the Service. `note` is Lotse's own bookkeeping, which `lotse plan` does not count. */
+export interface ServiceChange {
+  kind: 'claim' | 'note' | 'publish' | 'release';
+  patch: ServicePatch;
+}
+
+export type HetznerChange = { kind: 'create'; loadBalancer: NewLoadBalancer } | BalancerChange | CertificateChange;
+export type Change = HetznerChange | ServiceChange;
+
+export interface Plan {
+  changes: Change[];
+  problems: Problem[];
+}
+
+/** A change that this pass has tried in vain. The planner goes on without it and whatever needs it. */
+export interface Refusal {
+  change: Change;
+  /** Hetzner's error code. */
+  code: string;
+  message: string;
+}
+
+/** What the planner is told about the pass that it plans for. */
+export interface PassState {
+  done: Change[];
+  refusals: Refusal[];
+  /** Only Nodes have changed. */
+  targetsOnly: boolean;
+  /** An operator asks, so waits that only spare Hetzner do not apply. */
+  retryNow: boolean;
+}
+
+export function isServiceChange(change: Change): change is ServiceChange {
+  return 'patch' in change;
+}
+
+/** Such a change is made only on a fresh reading of both sides. */
+export function isRemoval({ kind }: Change): boolean {
+  return ['removeTarget', 'removeListener', 'detach', 'delete', 'deleteCertificate', 'release'].includes(kind);
+}
+
+/** What tells one target of a load balancer from the others. */
+export function targetKey(target: Target): string {
+  if (target.kind === 'server') return `server ${target.id}`;
+  return target.kind === 'ip' ? `ip ${canonical(target.ip)}` : `selector ${target.selector}`;
+}
+
+export function describeChange(change: Change): string {
+  switch (change.kind) {
+    case 'create': {
+      const { name, type, location, networkZone, listeners, targets } = change.loadBalancer;
+      return `create load balancer ${quote(name)} (${type}, ${location ?? networkZone}) with ${listeners.length} listeners and ${targets.length} targets`;
+    }
+    case 'update': {
+      const labels = Object.entries(change.labels ?? {}).map(([key, value]) => `${key}=${value}`);
+      const parts = [
+        change.name && `name to ${quote(change.name)}`,
+        change.labels && `labels to {${labels.join(', ')}}`,
+      ];
+      return `set ${parts.filter(Boolean).join(' and ')}`;
+    }
+    case 'changeType':
+      return `change the type to ${change.type}`;
+    case 'changeAlgorithm':
+      return `change the algorithm to ${change.algorithm}`;
+    case 'changeProtection':
+      return `switch delete protection ${change.protect ? 'on' : 'off'}`;
+    case 'changeReverseDns':
+      return `set the reverse DNS of ${change.ip} to ${change.name}`;
+    case 'attach':
+      return `attach to network ${change.network}${change.ip ? ` as ${change.ip}` : ''}`;
+    case 'detach':
+      return `detach from network ${change.network}`;
+    case 'enablePublic':
+    case 'disablePublic':
+      return `switch the public interface ${change.kind === 'enablePublic' ? 'on' : 'off'}`;
+    case 'addListener':
+      return `add listener ${change.listener.port} (${change.listener.protocol}, to ${change.listener.destinationPort})`;
+    case 'updateListener':
+      return `update listener ${change.listener.port}: ${change.fields.join(', ')}`;
+    case 'removeListener':
+      return `remove listener ${change.port}`;
+    case 'addTarget':
+    case 'removeTarget': {
+      const { kind, target, node } = change;
+      const way = target.kind !== 'ip' && target.private ? 'private ' : '';
+      return `${kind === 'addTarget' ? 'add' : 'remove'} ${way}target ${targetKey(target)}${node ? ` (${node})` : ''}`;
+    }
+    case 'delete':
+      return `delete load balancer ${quote(change.name)}`;
+    case 'createCertificate':
+      return `request certificate ${quote(change.name)} for ${change.domains.join(', ')}`;
+    case 'renameCertificate':
+      return `rename certificate ${change.certificate} to ${quote(change.name)}`;
+    case 'retryCertificate':
+      return `ask again for certificate ${quote(change.name)}`;
+    case 'deleteCertificate':
+      return `delete certificate ${quote(change.name)}`;
+    case 'claim':
+      return 'add the finalizer';
+    case 'note':
+      return "update Lotse's conditions";
+    case 'publish':
+      return `set the status to [${change.patch.ingress?.map(({ ip, hostname }) => ip ?? hostname).join(', ')}]`;
+    case 'release':
+      return 'empty the status and remove the finalizer';
+  }
+}

@@ -1,0 +1,119 @@
+// What one port's annotations ask of its listener.
+import { isDeepStrictEqual } from 'node:util';
+import type { Listener } from '../../hetzner/load-balancer.js';
+import { warning, type Problem } from '../problem.js';
+import { annotations } from './annotations.js';
+import { followsEndpoints, type PortSpec, type Spec } from './spec.js';
+
+/** Hetzner's defaults, which return when the annotation that Lotse applied is removed. */
+const defaults = {
+  proxyProtocol: false,
+  cookieName: 'HCLBSTICKY',
+  cookieLifetime: 300,
+  idleTimeout: 50,
+  stickySessions: false,
+  redirectHttp: false,
+  checkInterval: 15,
+  checkTimeout: 10,
+  checkRetries: 3,
+  checkDomain: '',
+  checkPath: '/',
+  checkStatusCodes: ['2??', '3??'],
+  checkTls: false,
+} satisfies Partial<Listener>;
+
+type Optional = keyof typeof defaults;
+const optionalFields = Object.keys(defaults) as Optional[];
+
+/** The listener with only those optional fields that somebody set. */
+export function askedListener(
+  spec: Spec,
+  port: PortSpec,
+  current: Listener | undefined,
+  problems: Problem[],
+): Listener {
+  const { options } = port;
+  const protocol = options.protocol ?? 'tcp';
+  const set = Object.fromEntries(optionalFields.map((field) => [field, options[field]]));
+  const check = healthCheck(spec, port, current, problems);
+  return applicable({ ...set, port: port.port, protocol, destinationPort: port.nodePort, ...check });
+}
+
+function healthCheck(
+  spec: Spec,
+  { port, nodePort, options }: PortSpec,
+  current: Listener | undefined,
+  problems: Problem[],
+): Pick<Listener, 'checkProtocol' | 'checkPort' | 'checkPath' | 'checkTls'> {
+  if (followsEndpoints(spec) && options.checkPort === undefined && options.checkProtocol === undefined) {
+    if (!options.proxyProtocol) {
+      const checkPort = spec.service.healthCheckNodePort ?? nodePort;
+      return { checkProtocol: 'http', checkPort, checkPath: '/healthz', checkTls: false };
+    }
+    const message = `Port ${port} keeps its check on the node port, for kube-proxy's health port does not speak the PROXY protocol`;
+    problems.push(warning('HealthCheckNodePortUnused', message));
+  }
+
+  // As with HCCM, the HTTP settings alone do not switch the check over: that would alter what it has converged.
+  const isCustom = [options.checkPort, options.checkInterval, options.checkTimeout, options.checkRetries].some(Boolean);
+  const protocol = options.checkProtocol ?? (isCustom ? options.protocol : undefined) ?? 'tcp';
+  const ignored = (['checkDomain', 'checkPath', 'checkStatusCodes', 'checkTls'] as const).find(
+    (name) => name in options,
+  );
+  if (protocol === 'tcp' && ignored && options.checkProtocol === undefined) {
+    const message = `${annotations[ignored].key} has no effect on a TCP check: set ${annotations.checkProtocol.key} to http`;
+    problems.push(warning('HealthCheckIgnored', message));
+  }
+
+  const checkPort = options.checkPort ?? nodePort;
+  // The API documents no "https" check, but HCCM sends one. Where that was accepted, it stays.
+  if (protocol !== 'https' || current?.checkProtocol === 'https') return { checkProtocol: protocol, checkPort };
+  // An HTTPS listener speaks plain HTTP to its targets, so only a check asked for as HTTPS uses TLS.
+  return { checkProtocol: 'http', checkPort, checkTls: options.checkTls ?? (options.checkProtocol && true) };
+}
+
+/** Without the fields that are unset, or that its protocols have no use for. */
+function applicable(listener: Listener): Listener {
+  const useless = [
+    ...(listener.protocol === 'tcp' ? ['cookieName', 'cookieLifetime', 'idleTimeout', 'stickySessions'] : []),
+    ...(listener.protocol === 'https' ? [] : ['redirectHttp', 'certificates']),
+    ...(listener.checkProtocol === 'tcp'
+      ? ['checkDomain', 'checkPath', 'checkResponse', 'checkStatusCodes', 'checkTls']
+      : []),
+  ];
+  const kept = Object.entries(listener).filter(([field, value]) => value !== undefined && !useless.includes(field));
+  return Object.fromEntries(kept) as unknown as Listener;
+}
+
+export interface ListenerUpdate {
+  /** The whole listener as it should be, so that it does not matter what the API does with omitted fields. */
+  listener: Listener;
+  /** The fields that differ from the current listener. */
+  differing: string[];
+  /** The optional fields to remember as ours: those asked for, and those not yet back at their default. */
+  applied: string[];
+}
+
+export function mergeListener(asked: Listener, current: Listener | undefined, appliedBefore: string[]): ListenerUpdate {
+  const withdrawn = optionalFields.filter((field) => appliedBefore.includes(field) && !(field in asked));
+  const resets = Object.fromEntries(withdrawn.map((field) => [field, defaults[field]]));
+  const listener = applicable({ ...current, ...resets, ...asked });
+  // Hetzner is reported to refuse a timeout above the interval, and the default timeout is above a short interval.
+  const { checkInterval = defaults.checkInterval, checkTimeout = defaults.checkTimeout } = listener;
+  if (asked.checkTimeout === undefined && checkTimeout > checkInterval && checkInterval !== current?.checkInterval) {
+    listener.checkTimeout = checkInterval;
+  }
+  if (withdrawn.includes('checkTimeout')) listener.checkTimeout = Math.min(defaults.checkTimeout, checkInterval);
+
+  const before: Partial<Listener> = { ...defaults, ...(current && applicable(current)) };
+  const fields = Object.keys(listener) as (keyof Listener)[];
+  const differing = fields.filter((field) => !isDeepStrictEqual(unordered(listener[field]), unordered(before[field])));
+  const applied = optionalFields.filter(
+    (field) => field in asked || (withdrawn.includes(field) && differing.includes(field)),
+  );
+  return { listener, differing, applied };
+}
+
+function unordered(value: unknown): unknown {
+  return Array.isArray(value) ? new Set(value) : value;
+}

@@ -1,0 +1,169 @@
+// Finds the load balancer of a group, and decides whether it may be used.
+import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import { failed, quote, type Problem } from '../problem.js';
+import { annotations } from './annotations.js';
+import type { Group } from './group.js';
+import {
+  CLUSTER_LABEL,
+  defaultName,
+  guestsOf,
+  isOfCluster,
+  isOwnedBy,
+  mayShare,
+  NAMESPACE_LABEL,
+  OWNER_LABEL,
+  RETAINED_LABEL,
+  SERVICE_LABEL,
+  SHARED_LABEL,
+  sharersOf,
+} from './ownership.js';
+import type { Spec } from './spec.js';
+import type { World } from './world.js';
+
+/**
+ * - `owned`: it has a member's owner label.
+ * - `adopt`: it is to get one.
+ * - `inherited`: HCCM served it under another Service's label, which is left alone.
+ */
+export type Tenure = 'owned' | 'adopt' | 'inherited' | 'guest';
+
+export type Location =
+  | { kind: 'found'; loadBalancer: LoadBalancer; tenure: Tenure }
+  | { kind: 'absent'; name: string }
+  | { kind: 'refused'; problem: Problem }
+  | { kind: 'unknown' };
+
+const CONFLICT = 'LoadBalancerConflict';
+
+export function locate(group: Group, world: World): Location {
+  if (group.invalid.has('identity')) return locateAsItIs(group.subject, world);
+  const name = group.options.name || defaultName(group.eldest.service);
+  const named = world.loadBalancers.find((loadBalancer) => loadBalancer.name === name);
+  if (group.isGuest) return locateHost(group.subject, name, named, world);
+
+  const owned = ownedBy(group, world);
+  const [first] = owned;
+  if (first) {
+    const loadBalancer =
+      owned.length === 1 ? first : owned.find((one) => group.members.some((member) => isServedBy(member, one, world)));
+    if (loadBalancer) return { kind: 'found', loadBalancer, tenure: 'owned' };
+    const names = owned.map((one) => quote(one.name)).join(' and ');
+    return refuse(
+      `Load balancers ${names} all have the label ${OWNER_LABEL} of this Service: remove it from all but one`,
+    );
+  }
+
+  // A tool that strips labels must not cause a second load balancer, even if the first was renamed.
+  const remembered = world.loadBalancers.find(
+    ({ id, labels }) =>
+      !(OWNER_LABEL in labels) && group.members.some(({ record }) => record.loadBalancer === id && !record.guest),
+  );
+  const candidate = remembered ?? named ?? world.loadBalancers.find((one) => wasLeftFor(group, one, world));
+  if (!candidate) return { kind: 'absent', name };
+  const claim = claimOn(candidate, group, world);
+  if (typeof claim === 'string') return { kind: 'found', loadBalancer: candidate, tenure: claim };
+  // The default name is taken after a Service has left its first load balancer to those it shared it with.
+  if (!group.options.name && sharersOf(candidate, world).length > 0)
+    return { kind: 'absent', name: `${name}-${candidate.id}` };
+  return refuse(`Load balancer ${quote(candidate.name)} ${claim.obstacle}`);
+}
+
+/** With a bad value it is unknown where the Service belongs. If it has a load balancer to itself, it stays there. */
+function locateAsItIs(subject: Spec, world: World): Location {
+  const [loadBalancer, ...more] = world.loadBalancers.filter((one) => isOwnedBy(one, subject));
+  const isAlone = more.length === 0 && !subject.invalid.includes('guest') && !subject.options.shared;
+  if (!loadBalancer || !isAlone || sharersOf(loadBalancer, world).length > 0) return { kind: 'unknown' };
+  return { kind: 'found', loadBalancer, tenure: 'owned' };
+}
+
+/** The group's shared load balancer if it has one, else that of its oldest member that has any. */
+function ownedBy({ members, options, subject }: Group, world: World): LoadBalancer[] {
+  const isMember = (spec: Spec): boolean => members.some(({ service }) => service.uid === spec.service.uid);
+  const usable = world.loadBalancers.filter((loadBalancer) => sharersOf(loadBalancer, world).every(isMember));
+  const shared = usable.filter(
+    (loadBalancer) =>
+      options.shared &&
+      loadBalancer.labels[SHARED_LABEL] === options.shared &&
+      mayShare(subject.service.namespace, loadBalancer.labels[NAMESPACE_LABEL], world.policy) &&
+      // Its owner may be on the way out, but must be of this cluster.
+      world.serviceWithUid(loadBalancer.labels[OWNER_LABEL] ?? '') !== undefined,
+  );
+  const own = members.map((member) => usable.filter((loadBalancer) => isOwnedBy(loadBalancer, member)));
+  return [shared, ...own].find((found) => found.length > 0) ?? [];
+}
+
+/** Whether it was retained for a Service of this name, or is this group's and has lost its owner. */
+function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, world: World): boolean {
+  const { labels } = loadBalancer;
+  const { namespace, name } = subject.service;
+  if (!isOfCluster(loadBalancer, world) || world.serviceWithUid(labels[OWNER_LABEL] ?? '')) return false;
+  if (options.shared && labels[SHARED_LABEL] === options.shared)
+    return mayShare(namespace, labels[NAMESPACE_LABEL], world.policy);
+  return RETAINED_LABEL in labels && labels[NAMESPACE_LABEL] === namespace && labels[SERVICE_LABEL] === name;
+}
+
+function claimOn(loadBalancer: LoadBalancer, { subject, members }: Group, world: World): Tenure | { obstacle: string } {
+  const { labels } = loadBalancer;
+  const takeOver = members.some(({ options }) => options.takeOver);
+  const choose = `choose another ${annotations.name.key}`;
+  const consent = `or set ${annotations.takeOver.key} to "true"`;
+
+  const guests = guestsOf(loadBalancer, world);
+  const guest = guests.find(({ service }) => service.uid !== subject.service.uid);
+  if (guest) return { obstacle: `has Service ${guest.service.key} as a guest: ${choose}, or be a guest too` };
+  if (guests.length > 0 && !takeOver) {
+    return { obstacle: `would lose its other listeners: restore ${annotations.guest.key}, ${consent}` };
+  }
+  const ownerUid = labels[OWNER_LABEL];
+  if (ownerUid === undefined) {
+    const user = world.specs.find((spec) => spec.record.loadBalancer === loadBalancer.id);
+    const isOurs = members.some(({ record }) => record.loadBalancer === loadBalancer.id);
+    if (user && !isOurs) return { obstacle: `belongs to Service ${user.service.key}: ${choose}` };
+    if (CLUSTER_LABEL in labels && world.clusterId && !isOfCluster(loadBalancer, world) && !takeOver) {
+      return { obstacle: `belongs to another cluster: ${choose}, ${consent}` };
+    }
+    return 'adopt';
+  }
+
+  const heir = world.specs.find((spec) => !members.includes(spec) && spec.record.loadBalancer === loadBalancer.id);
+  const owner = world.serviceWithUid(ownerUid) ?? heir?.service.key;
+  if (owner)
+    return { obstacle: `belongs to Service ${owner}: ${choose}, or give both the same ${annotations.shared.key}` };
+  if (isOfCluster(loadBalancer, world)) {
+    const isTheirs =
+      RETAINED_LABEL in labels && !mayShare(subject.service.namespace, labels[NAMESPACE_LABEL], world.policy);
+    return isTheirs ? { obstacle: `is kept for namespace ${labels[NAMESPACE_LABEL]}: ${choose}` } : 'adopt';
+  }
+  if (takeOver) return 'adopt';
+  if (!(CLUSTER_LABEL in labels) && members.some((member) => isServedBy(member, loadBalancer, world)))
+    return 'inherited';
+  return { obstacle: `is labelled for a Service (${ownerUid}) that may be another cluster's: ${choose}, ${consent}` };
+}
+
+function locateHost(subject: Spec, name: string, named: LoadBalancer | undefined, world: World): Location {
+  if (!named) {
+    const message = `There is no load balancer ${quote(name)} to be a guest on: create it, or correct ${annotations.name.key}`;
+    return { kind: 'refused', problem: failed('LoadBalancerNotFound', message) };
+  }
+  const isFree = !(OWNER_LABEL in named.labels) || isOwnedBy(named, subject);
+  if (isFree && sharersOf(named, world).length === 0) return { kind: 'found', loadBalancer: named, tenure: 'guest' };
+  return refuse(
+    `Load balancer ${quote(name)} has an owner, which would remove a guest's listeners: remove its label ${OWNER_LABEL} if that Service is gone`,
+  );
+}
+
+/** Whether the Service's status shows that this load balancer already serves it. */
+function isServedBy({ service, record, ports }: Spec, loadBalancer: LoadBalancer, world: World): boolean {
+  const { id, ipv4, ipv6, networks, listeners } = loadBalancer;
+  const ips = [ipv4.ip, ipv6.ip, networks.find((network) => network.id === world.network?.id)?.ip];
+  if (record.loadBalancer === id || service.ingress.some(({ ip }) => ip !== undefined && ips.includes(ip))) return true;
+  // A status with a host name has no address to go by, but node ports are as telling.
+  const forwards = ports.map(({ port, nodePort }) =>
+    listeners.some((one) => one.port === port && one.destinationPort === nodePort),
+  );
+  return service.ingress.some(({ hostname }) => hostname) && forwards.length > 0 && forwards.every(Boolean);
+}
+
+function refuse(message: string): Location {
+  return { kind: 'refused', problem: failed(CONFLICT, message) };
+}

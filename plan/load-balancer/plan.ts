@@ -1,0 +1,85 @@
+// The load balancer planner. Its caller applies the first change, looks again, and plans again.
+import { isDeepStrictEqual } from 'node:util';
+import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import { failed, wrongProject, type Problem } from '../problem.js';
+import { deleteUnused } from './certificates.js';
+import { describeChange, type Change, type PassState, type Plan, type Refusal } from './changes.js';
+import { groupOf } from './group.js';
+import { planLeaving, usedBy } from './leave.js';
+import { locate } from './locate.js';
+import { isOwnedBy } from './ownership.js';
+import { RECORD_CONDITION } from './record.js';
+import { planServing } from './serve.js';
+import { FINALIZER, wantsLoadBalancer, type Spec } from './spec.js';
+import { planStatus, SERVED_CONDITION, servedCondition } from './status.js';
+import type { World } from './world.js';
+
+export interface ServicePlan extends Plan {
+  loadBalancer?: LoadBalancer;
+}
+
+const firstLook: PassState = { done: [], refusals: [], targetsOnly: false, retryNow: false };
+
+export function planService(spec: Spec, world: World, pass: PassState = firstLook): ServicePlan {
+  const { service } = spec;
+  const isClaimed = service.finalizers.includes(FINALIZER);
+  const isWanted = wantsLoadBalancer(service, world.policy);
+  if (pass.targetsOnly && !(isWanted && isClaimed)) return { changes: [], problems: [] };
+  if (!isWanted) return planRelease(spec, world, pass.refusals);
+
+  const group = groupOf(spec, world);
+  const location = locate(group, world);
+  const loadBalancer = location.kind === 'found' ? location.loadBalancer : undefined;
+  const serving = planServing(group, location, world, pass);
+  if (pass.targetsOnly) return { ...withoutRefused(serving, pass.refusals, 'UpdateLoadBalancerFailed'), loadBalancer };
+
+  const work = withoutRefused(serving, pass.refusals, 'SyncLoadBalancerFailed');
+  const afterwards = withoutRefused(
+    { changes: serving.afterwards ?? [], problems: [] },
+    pass.refusals,
+    'DeleteLoadBalancerFailed',
+  );
+  const problems = distinct([...spec.problems, ...group.problems, ...work.problems, ...afterwards.problems]);
+  // The finalizer goes on before anything is bought.
+  const claim: Change[] = isClaimed ? [] : [{ kind: 'claim', patch: { addFinalizer: FINALIZER } }];
+  const status = planStatus(service, servedCondition(spec, loadBalancer, problems), serving.ingress);
+  return { changes: [...claim, ...work.changes, ...status, ...afterwards.changes], problems, loadBalancer };
+}
+
+/** A bad annotation never stands in the way of this. */
+function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
+  const used = usedBy(spec, world);
+  if (!world.projectConfirmed && !used.some((one) => isOwnedBy(one, spec)))
+    return { changes: [], problems: [wrongProject] };
+
+  const plans = used.map((loadBalancer) => planLeaving(loadBalancer, spec, world));
+  const certificates = world.certificates.filter((certificate) => certificate.managed && isOwnedBy(certificate, spec));
+  const changes = [...plans.flatMap((plan) => plan.changes), ...deleteUnused(certificates)];
+  const plan = withoutRefused(
+    { changes, problems: plans.flatMap(({ problems }) => problems) },
+    refusals,
+    'DeleteLoadBalancerFailed',
+  );
+  if (plan.changes.length < changes.length) return plan;
+  const patch = { removeFinalizer: FINALIZER, ingress: [], removeConditions: [SERVED_CONDITION, RECORD_CONDITION] };
+  return { ...plan, changes: [...changes, { kind: 'release', patch }] };
+}
+
+/** Turns each change that was already refused into a problem. */
+function withoutRefused({ changes, problems }: Plan, refusals: Refusal[], reason: string): Plan {
+  const plan: Plan = { changes: [], problems: [...problems] };
+  for (const change of changes) {
+    const refusal = refusals.find((one) => isDeepStrictEqual(one.change, change));
+    const isFull = change.kind === 'addTarget' && refusal?.code === 'resource_limit_exceeded';
+    if (refusal)
+      plan.problems.push(
+        failed(isFull ? 'MaxTargetsReached' : reason, `Could not ${describeChange(change)}: ${refusal.message}`),
+      );
+    else plan.changes.push(change);
+  }
+  return plan;
+}
+
+function distinct(problems: Problem[]): Problem[] {
+  return [...new Map(problems.map((problem) => [problem.message, problem])).values()];
+}

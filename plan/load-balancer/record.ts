@@ -1,0 +1,47 @@
+// What Lotse has applied for a Service and cannot tell from the load balancer. It is kept in a status condition:
+// that outlasts Temporal's database, costs no write to Hetzner, and cannot be forged by who may edit the Service.
+import { z } from 'zod';
+import type { Condition, Service } from '../../kube/objects.js';
+
+export const RECORD_CONDITION = 'lotse/Applied';
+
+const recordSchema = z.object({
+  loadBalancer: z.number().optional(),
+  guest: z.literal(true).optional(),
+  /** Our listeners by port, each with the settings that annotations gave it. */
+  ports: z.record(z.string(), z.array(z.string())).default({}),
+  /** Targets that we added, where the kind of target does not say so. */
+  targets: z.array(z.string()).default([]),
+  /** Keys from `lotse/labels`. */
+  labels: z.array(z.string()).default([]),
+  /** Present while the Service has a managed certificate. `retryAt` is set after a failed issue. */
+  certificate: z.object({ failures: z.number(), retryAt: z.number().optional() }).optional(),
+  /** A `private-ipv4` that Hetzner refused, and that is not worth another detach. */
+  refusedIp: z.string().optional(),
+});
+
+export type AppliedRecord = z.infer<typeof recordSchema>;
+
+export function readRecord(service: Service): AppliedRecord {
+  const text = service.conditions.find(({ type }) => type === RECORD_CONDITION)?.message ?? '{}';
+  try {
+    return recordSchema.parse(JSON.parse(text));
+  } catch {
+    // Forgetting only makes Lotse remove less.
+    return recordSchema.parse({});
+  }
+}
+
+/** Equal records give equal text. */
+export function recordCondition(record: AppliedRecord): Condition {
+  const tidy = { ...record, targets: [...new Set(record.targets)].sort(), labels: [...new Set(record.labels)].sort() };
+  const entries = Object.entries(recordSchema.parse(tidy)).filter(
+    ([, value]) => !Array.isArray(value) || value.length > 0,
+  );
+  return {
+    type: RECORD_CONDITION,
+    status: 'True',
+    reason: 'Recorded',
+    message: JSON.stringify(Object.fromEntries(entries)),
+  };
+}

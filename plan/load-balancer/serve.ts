@@ -1,0 +1,117 @@
+// Gets a Service served at the place that `locate` found, and away from any place it was before.
+import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import type { Ingress } from '../../kube/objects.js';
+import { stateOf, waiting, wrongProject } from '../problem.js';
+import { planManagedCertificate } from './certificates.js';
+import { targetKey, type Change, type PassState, type Plan } from './changes.js';
+import { planCreation } from './create.js';
+import type { Group } from './group.js';
+import { planLeaving, usedBy } from './leave.js';
+import { wantedListeners } from './listeners.js';
+import type { Location } from './locate.js';
+import { isOwnedBy, sharersOf } from './ownership.js';
+import type { AppliedRecord } from './record.js';
+import { ingressOf, planRecord } from './status.js';
+import { planTargetsOnly, planUpdate, type Situation } from './update.js';
+import type { World } from './world.js';
+
+export interface Serving extends Plan {
+  /** Undefined leaves the addresses in the status alone. */
+  ingress?: Ingress[];
+  /** For when the status shows the new addresses. */
+  afterwards?: Change[];
+}
+
+export function planServing(group: Group, location: Location, world: World, pass: PassState): Serving {
+  const { subject } = group;
+  if (location.kind === 'unknown') return { changes: [], problems: [] };
+  const situation = location.kind === 'found' ? { ...location, group, world, ...pass } : undefined;
+  // Our own label proves the project as well as a Node's server does.
+  if (!world.projectConfirmed && situation?.tenure !== 'owned') return { changes: [], problems: [wrongProject] };
+
+  const former = usedBy(subject, world).filter(({ id }) => id !== situation?.loadBalancer.id);
+  const isHostedBy = ({ id }: LoadBalancer): boolean =>
+    subject.record.guest === true && subject.record.loadBalancer === id;
+  // An address that no longer serves the Service may be given to a stranger.
+  const withdrawn = former.some((one) => isOwnedBy(one, subject) || isHostedBy(one)) ? undefined : [];
+  if (location.kind === 'refused') return { changes: [], problems: [location.problem], ingress: withdrawn };
+  if (pass.targetsOnly || subject.invalid.length > 0) {
+    return situation ? followNodes(situation) : { changes: [], problems: [], ingress: withdrawn };
+  }
+
+  // What others go on using is left before the record forgets it. One of its own goes once the new one serves.
+  const leave = (loadBalancers: LoadBalancer[]): Change[] =>
+    loadBalancers.flatMap((one) => planLeaving(one, subject, world).changes);
+  const usedByOthers = former.filter((one) => isHostedBy(one) || sharersOf(one, world).length > 0);
+  const departure = leave(usedByOthers);
+  if (departure.length > 0) return { changes: departure, problems: [] };
+
+  if (location.kind === 'absent') return { ...create(location.name, group, world, pass), ingress: withdrawn };
+  const { isWhole, ...serving } = maintain({ ...location, group, world, ...pass }, pass);
+  const afterwards = leave(former.filter((one) => !usedByOthers.includes(one)));
+  if (afterwards.length === 0) return serving;
+  return isWhole ? { ...serving, afterwards } : { ...serving, ingress: undefined };
+}
+
+function followNodes(situation: Situation): Plan {
+  const { subject } = situation.group;
+  const { changes, problems, record } = planTargetsOnly(situation);
+  const isRecorded = subject.record.loadBalancer === situation.loadBalancer.id;
+  return {
+    changes: [...(isRecorded ? planRecord(subject, { ...subject.record, ...record }) : []), ...changes],
+    problems,
+  };
+}
+
+function create(name: string, group: Group, world: World, pass: PassState): Plan {
+  if (group.invalid.size > 0) return { changes: [], problems: [] };
+  const { subject } = group;
+  const listeners = wantedListeners(group, [], world);
+  const { changes, problems } = planCreation(name, group, listeners, world, pass.refusals);
+  const targets = changes.flatMap((change) => (change.kind === 'create' ? change.loadBalancer.targets : []));
+  const record = {
+    ports: listeners.record,
+    labels: [],
+    targets: targets.filter(({ kind }) => kind !== 'server').map(targetKey),
+    certificate: subject.record.certificate,
+  };
+  return { changes: [...planRecord(subject, record), ...changes], problems: [...listeners.problems, ...problems] };
+}
+
+/** `isWhole`: once the changes are made, every port is served. */
+function maintain(situation: Situation, pass: PassState): Serving & { isWhole: boolean } {
+  const { loadBalancer, group, world } = situation;
+  const { subject } = group;
+  const place = { loadBalancer: loadBalancer.id, guest: group.isGuest || undefined };
+  if (loadBalancer.public && !loadBalancer.ipv4.ip && !loadBalancer.ipv6.ip) {
+    const problem = waiting('Creating', 'Hetzner is creating the load balancer', world.now + 1000);
+    return { changes: [], problems: [problem], isWhole: false };
+  }
+  // What was ours on one load balancer says nothing about another.
+  const before = subject.record.loadBalancer;
+  if (before !== loadBalancer.id && (before !== undefined || group.isGuest)) {
+    const record = { ...place, ports: {}, targets: [], labels: [], certificate: subject.record.certificate };
+    return { changes: planRecord(subject, record), problems: [], isWhole: false };
+  }
+
+  const certificate = planManagedCertificate(subject, world, pass);
+  const listeners = wantedListeners(group, loadBalancer.listeners, world);
+  const update = planUpdate(situation, listeners);
+  const record: AppliedRecord = {
+    ...subject.record,
+    ...place,
+    ports: listeners.record,
+    certificate: certificate.record,
+    ...update.record,
+  };
+  const problems = [...listeners.problems, ...certificate.problems, ...update.problems];
+  const hasLostEveryPort = subject.ports.length > 0 && listeners.subjectPorts.length === 0;
+  return {
+    changes: [...planRecord(subject, record), ...update.changes, ...certificate.changes],
+    problems,
+    ingress: hasLostEveryPort ? [] : ingressOf(loadBalancer, subject),
+    isWhole:
+      pass.refusals.length === 0 &&
+      stateOf(problems.filter(({ reason }) => reason !== 'MaxTargetsReached')) === 'ready',
+  };
+}

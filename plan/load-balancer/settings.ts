@@ -1,0 +1,102 @@
+// The settings of an existing load balancer as a whole. One that nobody set is left alone.
+import { isDeepStrictEqual } from 'node:util';
+import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import type { Labels } from '../../hetzner/resources.js';
+import { blocked, failed, quote, type Problem } from '../problem.js';
+import { annotations, type Options } from './annotations.js';
+import type { BalancerChange } from './changes.js';
+import type { Group } from './group.js';
+import type { Tenure } from './locate.js';
+import { brand, isBranded, isOwnedBy, OWNER_LABEL, SHARED_LABEL, without } from './ownership.js';
+import type { World } from './world.js';
+
+export function customLabels(options: Options): Labels {
+  return Object.fromEntries(options.labels ?? []);
+}
+
+/** The name and the labels. */
+export function planIdentity(
+  loadBalancer: LoadBalancer,
+  tenure: Tenure,
+  group: Group,
+  world: World,
+  problems: Problem[],
+): BalancerChange[] {
+  const { id, labels: current } = loadBalancer;
+  const labels = wantedLabels(loadBalancer, tenure, group, world);
+  let name = group.options.name && group.options.name !== loadBalancer.name ? group.options.name : undefined;
+  if (name !== undefined && world.loadBalancers.some((other) => other.name === name)) {
+    const message = `Load balancer ${quote(loadBalancer.name)} cannot be renamed, for another is called ${quote(name)}: choose another ${annotations.name.key}`;
+    problems.push(failed('LoadBalancerConflict', message));
+    name = undefined;
+  }
+  if (isDeepStrictEqual(labels, current)) return name === undefined ? [] : [{ kind: 'update', id, name }];
+  return [{ kind: 'update', id, name, labels }];
+}
+
+function wantedLabels(loadBalancer: LoadBalancer, tenure: Tenure, group: Group, world: World): Labels {
+  const { labels } = loadBalancer;
+  // A Service that turns guest gives up its claim, so that nothing can delete the load balancer for it.
+  if (tenure === 'guest') {
+    const ours = Object.keys(labels).filter((key) => key === OWNER_LABEL || key.startsWith('lotse/'));
+    return isOwnedBy(loadBalancer, group.subject) ? without(labels, ours) : labels;
+  }
+  const withdrawn = group.members.flatMap(({ record }) => record.labels);
+  const custom = { ...without(labels, withdrawn), ...customLabels(group.options) };
+  const isShared = Boolean(group.options.shared) || SHARED_LABEL in labels;
+  if (tenure !== 'adopt' && !isBranded(loadBalancer) && !isShared) return custom;
+  return brand(custom, group.members.find((member) => isOwnedBy(loadBalancer, member)) ?? group.eldest, world);
+}
+
+export function planSettings(
+  loadBalancer: LoadBalancer,
+  options: Options,
+  world: World,
+  problems: Problem[],
+): BalancerChange[] {
+  const { id } = loadBalancer;
+  const changes: BalancerChange[] = [];
+  if (options.deleteProtection !== undefined && options.deleteProtection !== loadBalancer.protected) {
+    changes.push({ kind: 'changeProtection', id, protect: options.deleteProtection });
+  }
+  if (options.algorithm && options.algorithm !== loadBalancer.algorithm) {
+    changes.push({ kind: 'changeAlgorithm', id, algorithm: options.algorithm });
+  }
+  for (const [{ ip, reverseDns }, name] of [
+    [loadBalancer.ipv4, options.ipv4ReverseDns],
+    [loadBalancer.ipv6, options.ipv6ReverseDns],
+  ] as const) {
+    if (ip && name && name.toLowerCase() !== reverseDns?.toLowerCase())
+      changes.push({ kind: 'changeReverseDns', id, ip, name });
+  }
+  problems.push(...fixedAtCreation(loadBalancer, options, world));
+  return changes;
+}
+
+/** A load balancer is never made anew to apply a setting: that would cost its addresses. */
+function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, world: World): Problem[] {
+  const problems: Problem[] = [];
+  const cure = 'Only a new Service gets a new load balancer, with new addresses';
+  const [wanted, actual] = options.location
+    ? [options.location, loadBalancer.location]
+    : [options.networkZone, loadBalancer.networkZone];
+  if (wanted && wanted !== actual && !/^\d+$/.test(wanted)) {
+    const message = `The load balancer is in ${actual}, and its location cannot change to ${wanted}: set ${annotations.location.key} to ${loadBalancer.location}. ${cure}`;
+    problems.push(blocked('LocationImmutable', message));
+  }
+  for (const [name, { primaryIpId }] of [
+    ['primaryIpv4', loadBalancer.ipv4],
+    ['primaryIpv6', loadBalancer.ipv6],
+  ] as const) {
+    const reference = options[name];
+    if (reference !== undefined && resolvePrimaryIp(reference, world) !== (primaryIpId ?? 0)) {
+      const message = `${annotations[name].key} is ${quote(reference)}, but a Primary IP can only be given at creation. ${cure}`;
+      problems.push(blocked('PrimaryIPImmutable', message));
+    }
+  }
+  return problems;
+}
+
+export function resolvePrimaryIp(reference: string, world: World): number | undefined {
+  return /^\d+$/.test(reference) ? Number(reference) : world.primaryIpId(reference);
+}

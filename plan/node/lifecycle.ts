@@ -1,0 +1,32 @@
+import type { Node, Taint } from '../../kube/objects.js';
+import type { NodePolicy } from '../policy.js';
+import { hasTaint, serverOf, SHUTDOWN_TAINT } from './marks.js';
+import { exactNames } from './match.js';
+
+/** `gone` takes a look-up by ID under credentials known to be the right ones. Anything less is `unknown`. */
+export type ServerState = 'running' | 'off' | 'gone' | 'unknown';
+
+export type LifecycleChange = { kind: 'markShutDown' | 'markRunning'; taints: Taint[] } | { kind: 'deleteNode' };
+
+export function planLifecycle(node: Node, server: ServerState): LifecycleChange | undefined {
+  if (!serverOf(node)) return undefined;
+  const marked = hasTaint(node, SHUTDOWN_TAINT);
+  if (node.ready) {
+    return marked
+      ? { kind: 'markRunning', taints: node.taints.filter(({ key }) => key !== SHUTDOWN_TAINT) }
+      : undefined;
+  }
+  if (server === 'gone') return node.deleting ? undefined : { kind: 'deleteNode' };
+  if (server !== 'off' || marked) return undefined;
+  return { kind: 'markShutDown', taints: [...node.taints, { key: SHUTDOWN_TAINT, effect: 'NoSchedule' }] };
+}
+
+/** Cluster API renames a Robot server when it gives the hardware to another Node. */
+export function isRenamed(node: Node, serverName: string, policy: NodePolicy): boolean {
+  return !exactNames(node, policy).includes(serverName.toLowerCase());
+}
+
+export function describeLifecycleChange({ kind }: LifecycleChange): string {
+  if (kind === 'deleteNode') return 'delete the Node, whose server is gone';
+  return kind === 'markShutDown' ? 'add the shutdown taint' : 'remove the shutdown taint';
+}

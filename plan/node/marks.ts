@@ -1,0 +1,48 @@
+// The taints, labels and annotations on a Node that mean something to Lotse.
+import type { Node } from '../../kube/objects.js';
+import { canonical } from '../syntax/ip.js';
+import { parseProviderId, type ServerRef } from '../syntax/provider-id.js';
+
+export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
+export const SHUTDOWN_TAINT = 'node.cloudprovider.kubernetes.io/shutdown';
+export const SCALE_DOWN_TAINT = 'ToBeDeletedByClusterAutoscaler';
+
+export const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
+export const UNMANAGED_LABEL = 'lotse/unmanaged';
+
+export const NODE_IP_ANNOTATION = 'alpha.kubernetes.io/provided-node-ip';
+export const EXTERNAL_IPV6_ANNOTATION = 'instance.hetzner.cloud/external-ipv6';
+export const SERVER_ANNOTATION = 'lotse/server';
+/** Which labels were copied from the server, so that no other label is ever removed. */
+export const COPIED_LABELS_ANNOTATION = 'lotse/server-labels';
+
+export function hasTaint(node: Node, key: string): boolean {
+  return node.taints.some((taint) => taint.key === key);
+}
+
+export function isUninitialized(node: Node): boolean {
+  return hasTaint(node, UNINITIALIZED_TAINT);
+}
+
+/** Any value but false counts: a typing error should not cost the protection. */
+export function isUnmanaged(node: Node): boolean {
+  return (node.labels[UNMANAGED_LABEL] ?? 'false').toLowerCase() !== 'false';
+}
+
+/** The server of a Node that Lotse looks after. */
+export function serverOf(node: Node): ServerRef | undefined {
+  return isUnmanaged(node) ? undefined : parseProviderId(node.providerId);
+}
+
+export function cloudServerIds(nodes: Node[]): number[] {
+  return nodes.map(serverOf).flatMap((server) => (server?.kind === 'cloud' ? server.id : []));
+}
+
+/** The kubelet's --node-ip. */
+export function providedIps(node: Node): string[] {
+  return node.annotations[NODE_IP_ANNOTATION]?.split(',').map((ip) => canonical(ip.trim())) ?? [];
+}
+
+export function addressesOf(node: Node, ...types: ('InternalIP' | 'ExternalIP')[]): string[] {
+  return node.addresses.filter(({ type }) => types.some((t) => t === type)).map(({ address }) => canonical(address));
+}

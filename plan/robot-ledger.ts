@@ -1,0 +1,131 @@
+// Decides whether a Robot call may go out. The ledger lives on a Lease, so it outlasts Temporal's database.
+import { z } from 'zod';
+import type { RobotAnswer, RobotCall, RobotFailure } from '../hetzner/robot.js';
+
+export const holdSchema = z.object({
+  until: z.number(),
+  cause: z.string(),
+  /** Set if other credentials lift the hold: a fingerprint of those that were refused. */
+  credentials: z.string().optional(),
+});
+
+/** A time before which no call goes out. */
+export type Hold = z.infer<typeof holdSchema>;
+
+export const ledgerSchema = z.object({
+  hold: holdSchema.optional(),
+  /** For each limit, the time by which the calls made so far are paid off. */
+  paidAt: z.object({ server: z.number(), reset: z.number() }).default({ server: 0, reset: 0 }),
+  /** Logins that failed or may have. Each call is entered before it goes out, in case the process then dies. */
+  failedLogins: z.array(z.object({ at: z.number(), credentials: z.string() })).default([]),
+  /** The credentials that Robot last accepted. */
+  accepted: z.string().optional(),
+  /** Calls in a row that got no usable reply. */
+  outages: z.number().default(0),
+});
+
+export type Ledger = z.infer<typeof ledgerSchema>;
+
+export interface Attempt {
+  call: RobotCall;
+  /** A routine call leaves half of the burst to those that a Node waits for. */
+  routine: boolean;
+  credentials: string;
+  now: number;
+  /** The length of Robot's hour. Every wait scales with it. */
+  hour: number;
+  rateLimitWait?: number;
+}
+
+export type Admission = { ledger: Ledger } & ({ admitted: true } | { admitted: false; wait: Hold });
+
+/** Robot allows 200 and 500 calls an hour. A full burst and an hour's pace add up to four fifths of that. */
+const limits = { server: { burst: 30, pace: 130 }, reset: { burst: 60, pace: 340 } };
+export type Limit = keyof typeof limits;
+
+/** Robot blocks an address for ten minutes after three failed logins. */
+const LOGIN_WINDOW = 11 / 60;
+
+export function limitOf(call: RobotCall): Limit {
+  return call.kind === 'power' ? 'reset' : 'server';
+}
+
+/** How many calls could go out at once. */
+export function remaining({ paidAt }: Ledger, limit: Limit, now: number, hour: number): number {
+  const { burst, pace } = limits[limit];
+  return Math.max(0, Math.floor(burst - (Math.max(0, paidAt[limit] - now) * pace) / hour));
+}
+
+/** The longest of `holds` that is still in force. */
+export function activeHold(holds: (Hold | undefined)[], credentials: string, now: number): Hold | undefined {
+  return holds
+    .filter((hold) => hold !== undefined)
+    .filter((hold) => hold.until > now && (hold.credentials ?? credentials) === credentials)
+    .sort((a, b) => b.until - a.until)[0];
+}
+
+/** `known` is the hold that the workflow remembers, which restores a deleted Lease. */
+export function admit(stored: Ledger, attempt: Attempt, known?: Hold): Admission {
+  const { credentials, now, hour } = attempt;
+  const failedLogins = stored.failedLogins.filter(({ at }) => at + LOGIN_WINDOW * hour > now);
+  const secondLast = failedLogins.at(-2);
+  const loginGuard = secondLast && {
+    until: Math.ceil(secondLast.at + LOGIN_WINDOW * hour),
+    cause: 'two logins failed or went unanswered, and a third would make Robot block this address',
+  };
+  const hold = activeHold([stored.hold, known, loginGuard], credentials, now);
+  if (hold) return { admitted: false, wait: hold, ledger: { ...stored, hold } };
+
+  const limit = limitOf(attempt.call);
+  const { burst, pace } = limits[limit];
+  const paidAt = Math.ceil(Math.max(stored.paidAt[limit], now) + hour / pace);
+  const affordableAt = Math.ceil(paidAt - ((attempt.routine ? burst / 2 : burst) * hour) / pace);
+  if (affordableAt > now) {
+    const wait = { until: affordableAt, cause: `Lotse has spent its share of the hourly limit on /${limit}` };
+    return { admitted: false, wait, ledger: stored };
+  }
+  return {
+    admitted: true,
+    ledger: {
+      ...stored,
+      hold: undefined,
+      paidAt: { ...stored.paidAt, [limit]: paidAt },
+      failedLogins: [...failedLogins, { at: now, credentials }],
+    },
+  };
+}
+
+/** Enters the reply to the call that `ledger` last admitted. `attempt.now` is when it came. */
+export function settle(ledger: Ledger, attempt: Attempt, reply: RobotAnswer | RobotFailure): Ledger {
+  const { credentials, now, hour } = attempt;
+  const earlier = ledger.failedLogins.slice(0, -1);
+  const failedLogins = [...earlier, { at: now, credentials }];
+  const holdFor = (ms: number, cause: string): Hold => ({ until: Math.ceil(now + ms), cause });
+
+  switch (reply.kind) {
+    case 'unauthorized': {
+      const cause = 'Robot refused the login; correct ROBOT_USER and ROBOT_PASSWORD';
+      const hold = { ...holdFor(LOGIN_WINDOW * hour, cause), credentials };
+      return { ...ledger, hold, failedLogins, accepted: undefined, outages: 0 };
+    }
+    case 'rate-limited': {
+      const hold = holdFor(attempt.rateLimitWait ?? reply.interval ?? hour, "Robot's rate limit is exceeded");
+      return { ...ledger, hold, failedLogins: earlier, outages: 0 };
+    }
+    case 'unavailable': {
+      const wait = Math.min((hour / 360) * 2 ** ledger.outages, hour / 6);
+      return {
+        ...ledger,
+        hold: holdFor(wait, `Robot is unavailable: ${reply.reason}`),
+        failedLogins: reply.lost && ledger.accepted !== credentials ? failedLogins : earlier,
+        outages: ledger.outages + 1,
+      };
+    }
+    default:
+      return { ...ledger, failedLogins: earlier, accepted: credentials, outages: 0 };
+  }
+}
+
+export function describeHold({ cause, until }: Hold): string {
+  return `${cause}. The next Robot call is at ${new Date(until).toISOString()}`;
+}

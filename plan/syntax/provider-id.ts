@@ -1,0 +1,16 @@
+export interface ServerRef {
+  kind: 'cloud' | 'robot';
+  id: number;
+}
+
+/** Undefined for anything but a well-formed Hetzner provider ID. */
+export function parseProviderId(text: string | undefined): ServerRef | undefined {
+  const [, prefix, digits] = /^(hcloud:\/\/bm-|hcloud:\/\/|hrobot:\/\/)(\d+)$/.exec(text ?? '') ?? [];
+  const id = Number(digits);
+  return Number.isSafeInteger(id) && id > 0 ? { kind: prefix === 'hcloud://' ? 'cloud' : 'robot', id } : undefined;
+}
+
+export function formatProviderId({ kind, id }: ServerRef, robotFormat: 'hrobot' | 'hcloud-bm' = 'hrobot'): string {
+  if (kind === 'cloud') return `hcloud://${id}`;
+  return robotFormat === 'hrobot' ? `hrobot://${id}` : `hcloud://bm-${id}`;
+}
