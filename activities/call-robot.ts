@@ -1,0 +1,137 @@
+import { isDeepStrictEqual } from 'node:util';
+import type { RobotAnswer, RobotCall, RobotClient, RobotCredentials } from '../hetzner/robot.js';
+import type { Lease, LeaseObject } from '../kube/lease.js';
+import { messageOf } from '../lib/errors.js';
+import { Locks } from '../lib/locks.js';
+import { metrics } from '../lib/metrics.js';
+import { SECOND } from '../lib/time.js';
+import { nodeWorkflowId } from '../lib/workflow-ids.js';
+import { isUninitialized, serverOf } from '../plan/node/marks.js';
+import { warning } from '../plan/problem.js';
+import {
+  admit,
+  describeHold,
+  limitOf,
+  remaining,
+  settle,
+  type Attempt,
+  type Hold,
+  type Ledger,
+} from '../plan/robot-ledger.js';
+import type { Context } from './context.js';
+import { reportProblems } from './events.js';
+import { readLedger, withLedger } from './robot-lease.js';
+
+export interface RobotAccess {
+  client: RobotClient;
+  lease: Lease;
+  credentials: () => RobotCredentials & { fingerprint: string };
+  /** The length of Robot's hour. */
+  hour: number;
+  rateLimitWait?: number;
+  listInterval: number;
+}
+
+export interface RobotRequest {
+  call: RobotCall;
+  /** No Node waits for this call. */
+  routine: boolean;
+  /** The hold that the workflow knows of. */
+  hold?: Hold;
+}
+
+export interface RobotResult {
+  /** A fingerprint, which tells the workflow when the credentials have changed. */
+  credentials: string;
+  calledAt: number;
+  listInterval: number;
+  answer?: RobotAnswer;
+  /** Why there is no answer, and until when. */
+  wait?: Hold;
+  /** The wait bars every call, and not only those under one hourly limit. */
+  held: boolean;
+}
+
+/** The workflow calls one at a time, but an attempt that it has timed out may still be running. */
+const calls = new Locks();
+
+/** Makes one Robot call if the ledger allows it. Undefined means that Robot is switched off. */
+export async function callRobot(
+  context: Context,
+  robot: RobotAccess | undefined,
+  request: RobotRequest,
+): Promise<RobotResult | undefined> {
+  return robot && calls.hold(['robot'], () => callOnce(context, robot, request));
+}
+
+async function callOnce(
+  context: Context,
+  robot: RobotAccess,
+  { call, routine, hold }: RobotRequest,
+): Promise<RobotResult> {
+  const { lease, hour, rateLimitWait, listInterval } = robot;
+  const credentials = robot.credentials();
+  const stored = await lease.read();
+  const attempt: Attempt = {
+    call,
+    routine,
+    credentials: credentials.fingerprint,
+    now: Date.now(),
+    hour,
+    rateLimitWait,
+  };
+  const result = { credentials: credentials.fingerprint, calledAt: attempt.now, listInterval };
+
+  // The call is on the Lease before it goes out. If that cannot be written, there is no call.
+  const admission = admit(readLedger(stored), attempt, hold);
+  const entered = await save(lease, stored, admission.ledger);
+  if (!admission.admitted) {
+    await show(context, robot, entered, admission.ledger, admission.wait === admission.ledger.hold);
+    return { ...result, wait: admission.wait, held: admission.wait === admission.ledger.hold };
+  }
+
+  const reply = await robot.client.call(call, credentials);
+  metrics.robotRequests.inc({ limit: limitOf(call), outcome: reply.kind });
+  const ledger = settle(admission.ledger, { ...attempt, now: Date.now() }, reply);
+  // The workflow must learn of a new hold even if the Lease cannot.
+  await save(lease, entered, ledger).catch((error: unknown) =>
+    context.log.warn({ error: messageOf(error) }, 'Could not update the Robot Lease'),
+  );
+  await show(context, robot, entered, ledger, ledger.hold !== undefined);
+  const isFailure = reply.kind === 'unauthorized' || reply.kind === 'rate-limited' || reply.kind === 'unavailable';
+  return isFailure ? { ...result, wait: ledger.hold, held: true } : { ...result, answer: reply, held: false };
+}
+
+async function save(lease: Lease, stored: LeaseObject, ledger: Ledger): Promise<LeaseObject> {
+  const next = withLedger(stored, ledger);
+  return isDeepStrictEqual(next, stored) ? stored : lease.write(next);
+}
+
+async function show(
+  context: Context,
+  { lease, hour }: RobotAccess,
+  { metadata }: LeaseObject,
+  ledger: Ledger,
+  held: boolean,
+): Promise<void> {
+  for (const limit of ['server', 'reset'] as const)
+    metrics.robotBudget.set({ limit }, remaining(ledger, limit, Date.now(), hour));
+  const hold = held ? ledger.hold : undefined;
+  metrics.robotBackoff.set((hold?.until ?? 0) / SECOND);
+  if (!hold) return;
+  const subject = {
+    apiVersion: 'coordination.k8s.io/v1',
+    kind: 'Lease',
+    name: lease.name,
+    namespace: lease.namespace,
+    uid: metadata.uid,
+  };
+  await reportProblems(context, subject, [warning('RobotBackoff', describeHold(hold))]);
+}
+
+/** After Robot's list has changed or come back: Nodes that wait for it go on, and the sweep finds what else differs. */
+export function wakeRobotUsers({ cluster, wake }: Context): void {
+  for (const node of cluster.nodes.all) {
+    if (isUninitialized(node) || serverOf(node)?.kind === 'robot') wake(nodeWorkflowId(node.name), 'change');
+  }
+}

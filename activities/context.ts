@@ -1,0 +1,42 @@
+import type { Logger } from 'pino';
+import type { Project } from '../hetzner/project.js';
+import type { Cluster } from '../kube/cluster.js';
+import type { Events } from '../kube/events.js';
+import type { LoadBalancerPolicy, NodePolicy } from '../plan/policy.js';
+import type { RobotView } from './robot-view.js';
+
+/** What is switched on, and how. A part that is absent is off. */
+export interface Duties {
+  initializeNodes: boolean;
+  nodeLifecycle: boolean;
+  nodes: NodePolicy;
+  routes?: { clusterCidr: string };
+  loadBalancers?: LoadBalancerPolicy;
+  /** How old a remembered answer from the Cloud API may be. */
+  cacheMaxAge: number;
+  sweepInterval: number;
+}
+
+/** The two sides, and how to treat them. This much is all that `lotse plan` has. */
+export interface Sides {
+  duties: Duties;
+  cluster: Cluster;
+  /** A new one after the token has changed. */
+  project: () => Project;
+  /** Absent without Robot credentials. */
+  robot?: RobotView;
+}
+
+/** `drift` wakes a workflow unless it is waiting out a failure; `change` cuts that wait short. */
+export type Wake = (workflowId: string, cause: 'drift' | 'change' | 'resync') => void;
+
+export interface Context extends Sides {
+  events: Events;
+  log: Logger;
+  wake: Wake;
+}
+
+/** The time after which the Cloud API must have been asked, for an answer about something that happened at `eventAt`. */
+export function oldestUsable({ cacheMaxAge }: Duties, fresh: boolean, eventAt = 0): number {
+  return fresh ? Date.now() : Math.max(Date.now() - cacheMaxAge, eventAt);
+}

@@ -1,0 +1,52 @@
+// Events, under the reasons and source components that HCCM's users have alerts for.
+import type { EventSubject } from '../kube/events.js';
+import type { KubeObject } from '../kube/objects.js';
+import type { Problem } from '../plan/problem.js';
+import type { Context } from './context.js';
+
+const components: Partial<Record<string, string>> = {
+  Synced: 'cloud-node-controller',
+  DeletingNode: 'cloud-node-lifecycle-controller',
+  DeletingNodeFailed: 'cloud-node-lifecycle-controller',
+  FailedToCreateRoute: 'route_controller',
+  EnsuringLoadBalancer: 'service-controller',
+  EnsuredLoadBalancer: 'service-controller',
+  UpdatedLoadBalancer: 'service-controller',
+  DeletingLoadBalancer: 'service-controller',
+  DeletedLoadBalancer: 'service-controller',
+  SyncLoadBalancerFailed: 'service-controller',
+  UpdateLoadBalancerFailed: 'service-controller',
+  DeleteLoadBalancerFailed: 'service-controller',
+  UnAvailableLoadBalancer: 'service-controller',
+};
+
+function componentFor(reason: string): string {
+  return components[reason] ?? 'hcloud-cloud-controller-manager';
+}
+
+/** What HCCM reports as a failed sync does so here too. The Service's condition has the finer reason. */
+function eventReason({ kind }: EventSubject, { reason, severity }: Problem): string {
+  const isFailedSync = kind === 'Service' && (severity === 'failed' || severity === 'blocked');
+  return isFailedSync && !components[reason] && reason !== 'MaxTargetsReached' ? 'SyncLoadBalancerFailed' : reason;
+}
+
+export function subjectOf(kind: 'Node' | 'Service', { name, namespace, uid }: KubeObject): EventSubject {
+  return { apiVersion: 'v1', kind, name, namespace, uid };
+}
+
+export async function announce(
+  { events }: Context,
+  subject: EventSubject,
+  reason: string,
+  message: string,
+): Promise<void> {
+  await events.record(subject, { type: 'Normal', component: componentFor(reason), reason, message });
+}
+
+export async function reportProblems({ events }: Context, subject: EventSubject, problems: Problem[]): Promise<void> {
+  for (const problem of problems) {
+    const reason = eventReason(subject, problem);
+    const type = problem.severity === 'waiting' && !problem.alarming ? 'Normal' : 'Warning';
+    await events.report(subject, { type, component: componentFor(reason), reason, message: problem.message });
+  }
+}

@@ -1,0 +1,116 @@
+import type { RobotServer } from '../hetzner/robot.js';
+import type { Node } from '../kube/objects.js';
+import { pause, SECOND } from '../lib/time.js';
+import { cloudMachine, robotMachine, type Machine } from '../plan/node/machine.js';
+import { isUninitialized, isUnmanaged, SERVER_ANNOTATION, UNMANAGED_LABEL } from '../plan/node/marks.js';
+import { exactNames, matchByAddress, matchByName, type Match } from '../plan/node/match.js';
+import { blocked, failed, quote, warning, wrongProject, type Problem } from '../plan/problem.js';
+import { formatProviderId, parseProviderId, type ServerRef } from '../plan/syntax/provider-id.js';
+import { oldestUsable, type Sides } from './context.js';
+import { confirmProject } from './project-check.js';
+import { waitingForRobot, type RobotView } from './robot-view.js';
+
+/** How long a Cloud Node waits for Robot's very first list, to rule out a Robot server of the same name. */
+const FIRST_LIST_PATIENCE = 2 * SECOND;
+
+/** The server of a Node, or why there is none. Undefined for a Node that is not Lotse's to look after. */
+export async function findMachine(sides: Sides, node: Node, fresh: boolean): Promise<Match | undefined> {
+  if (isUnmanaged(node)) return undefined;
+  const server = parseProviderId(node.providerId);
+  if (!isUninitialized(node)) {
+    const isKnowable = server?.kind === 'cloud' || (server && sides.robot);
+    return isKnowable ? byId(sides, node, server, fresh) : undefined;
+  }
+  if (server) return byId(sides, node, server, fresh);
+  if (node.providerId !== undefined) {
+    const message = `Provider ID ${quote(node.providerId)} is not Hetzner's, so Lotse leaves the taint to that provider. If there is none, label the Node ${UNMANAGED_LABEL}=true and remove the taint`;
+    return { problem: blocked('UnknownProviderIDPrefix', message) };
+  }
+
+  const annotated = node.annotations[SERVER_ANNOTATION];
+  if (annotated === undefined) return byNameOrAddress(sides, node, fresh);
+  const named = parseProviderId(annotated.trim());
+  if (named) return byId(sides, node, named, fresh);
+  const message = `${SERVER_ANNOTATION} is ${quote(annotated)}: it must be hcloud://<id> or hrobot://<number>`;
+  return { problem: blocked('InstanceLookupFailed', message) };
+}
+
+/** A server exists before its Node does, so only an answer from after the Node's arrival is about that server. */
+function oldestUsableFor({ duties, cluster }: Sides, node: Node, fresh: boolean): number {
+  return oldestUsable(duties, fresh, cluster.nodes.arrivedAt(node.name));
+}
+
+async function byId(sides: Sides, node: Node, ref: ServerRef, fresh: boolean): Promise<Match> {
+  const id = formatProviderId(ref);
+  const isNew = isUninitialized(node);
+  const missing = (message: string): Match => ({
+    problem: isNew ? failed('InstanceLookupFailed', message) : warning('ServerNotFound', message),
+  });
+
+  if (ref.kind === 'cloud') {
+    const server = await sides
+      .project()
+      .servers.byId(ref.id, oldestUsableFor(sides, node, fresh), isNew ? 'urgent' : 'normal');
+    if (server) return { machine: cloudMachine(server) };
+    if (!isNew && !(await confirmProject(sides)))
+      return { problem: warning(wrongProject.reason, wrongProject.message) };
+    return missing(`The project has no server ${id}: check HCLOUD_TOKEN, or delete the Node`);
+  }
+  if (!sides.robot) return missing(`${id} is a Robot server: set ROBOT_ENABLED=true, ROBOT_USER and ROBOT_PASSWORD`);
+  const isIt = ({ number }: RobotServer): boolean => number === ref.id;
+  const known = fresh ? undefined : (await sides.robot.snapshot())?.servers?.find(isIt);
+  const listed = known ? [known] : await currentRobotList(sides, sides.robot, node, fresh);
+  if (!Array.isArray(listed)) return { problem: listed };
+  const server = listed.find(isIt);
+  return server
+    ? { machine: robotMachine(server) }
+    : missing(`Robot lists no server ${id}: check ROBOT_USER, or delete the Node`);
+}
+
+async function byNameOrAddress(sides: Sides, node: Node, fresh: boolean): Promise<Match> {
+  const { duties, cluster, robot } = sides;
+  const { servers } = sides.project();
+  const since = oldestUsableFor(sides, node, fresh);
+  const byName = (machines: Machine[]): Match | undefined =>
+    matchByName(node, machines, cluster.nodes.all, duties.nodes);
+
+  const [named, snapshot] = await Promise.all([
+    Promise.all(exactNames(node, duties.nodes).map((name) => servers.byName(name, since, 'urgent'))),
+    robot && listWithoutWaiting(robot),
+  ]);
+  const cloud = named.filter((server) => server !== undefined).map(cloudMachine);
+  const match = byName([...cloud, ...(snapshot ?? []).map(robotMachine)]);
+  if (match) return match;
+
+  const listed = robot ? await currentRobotList(sides, robot, node, fresh) : [];
+  if (!Array.isArray(listed)) return { problem: listed };
+  const dedicated = listed.map(robotMachine);
+  // The sweep's listing will do for a Node that stays unmatched, which would otherwise cost one at every retry.
+  const listedSince = fresh ? since : Math.max(cluster.nodes.arrivedAt(node.name), Date.now() - duties.sweepInterval);
+  const everyServer = async (): Promise<Machine[]> => [
+    ...(await servers.all(listedSince, 'urgent')).map(cloudMachine),
+    ...dedicated,
+  ];
+  return byName(dedicated) ?? matchByAddress(node, await everyServer(), cluster.nodes.all, duties.nodes);
+}
+
+async function listWithoutWaiting(robot: RobotView): Promise<RobotServer[] | undefined> {
+  const snapshot = await robot.snapshot();
+  if (snapshot?.servers ?? snapshot?.hold) return snapshot.servers;
+  const reply = await Promise.race([robot.ask({ kind: 'list', since: 0 }), pause(FIRST_LIST_PATIENCE)]);
+  return reply?.kind === 'list' ? reply.servers : undefined;
+}
+
+/** A list from after the Node's arrival. So each Node causes one early refresh at most, however often it is retried. */
+async function currentRobotList(
+  { cluster }: Sides,
+  robot: RobotView,
+  node: Node,
+  fresh: boolean,
+): Promise<RobotServer[] | Problem> {
+  const since = fresh ? Date.now() : cluster.nodes.arrivedAt(node.name);
+  const snapshot = await robot.snapshot();
+  if (snapshot?.servers && snapshot.listedAt >= since) return snapshot.servers;
+  const reply = await robot.ask({ kind: 'list', since });
+  return reply.kind === 'list' ? reply.servers : waitingForRobot(reply);
+}

@@ -1,0 +1,96 @@
+// Reads what the load balancer planner looks at.
+import type { Service } from '../../kube/objects.js';
+import { ANY_AGE, HOUR } from '../../lib/time.js';
+import { usesCertificates } from '../../plan/load-balancer/certificates.js';
+import { groupOf } from '../../plan/load-balancer/group.js';
+import { OWNER_LABEL } from '../../plan/load-balancer/ownership.js';
+import { followsEndpoints, isHandled, parseSpec, wantsLoadBalancer, type Spec } from '../../plan/load-balancer/spec.js';
+import type { World } from '../../plan/load-balancer/world.js';
+import { cloudServerIds } from '../../plan/node/marks.js';
+import type { LoadBalancerPolicy } from '../../plan/policy.js';
+import type { Sides } from '../context.js';
+import { isProjectConfirmed } from '../project-check.js';
+
+/** Types and the IDs of Primary IPs hardly ever change. `resync` reads them anew. */
+const CATALOG_MAX_AGE = 12 * HOUR;
+
+/** The newest known state, and the reads that bring it up to date. */
+export class Observer {
+  private readonly specs = new WeakMap<Service, Spec>();
+
+  constructor(
+    private readonly sides: Sides,
+    readonly policy: LoadBalancerPolicy,
+  ) {}
+
+  /** Undefined if Lotse has nothing to do for this Service. */
+  spec(key: string): Spec | undefined {
+    const service = this.sides.cluster.services.get(key);
+    return service && isHandled(service, this.policy) ? this.parse(service) : undefined;
+  }
+
+  get world(): World {
+    const { cluster, robot, project: current } = this.sides;
+    const project = current();
+    const services = cluster.services.all;
+    const slices = cluster.endpointSlices;
+    return {
+      policy: this.policy,
+      now: Date.now(),
+      clusterId: cluster.id.last,
+      specs: services.filter((service) => isHandled(service, this.policy)).map((service) => this.parse(service)),
+      serviceWithUid: (uid) => services.find((service) => service.uid === uid)?.key,
+      nodes: cluster.nodes.all,
+      endpoints: (key) => slices.all.flatMap(({ service, readyNodes }) => (service === key ? readyNodes : [])),
+      projectConfirmed: isProjectConfirmed(this.sides),
+      loadBalancers: project.loadBalancers.known,
+      types: project.loadBalancerTypes.last ?? [],
+      certificates: project.certificates.known,
+      primaryIpId: (name) => project.primaryIp(name).last?.id,
+      network: project.network?.last,
+      server: (id) => project.servers.peek(id),
+      robotServers: robot ? (robot.last?.servers ?? 'unavailable') : 'none',
+    };
+  }
+
+  /** Makes what bears on this Service at least as new as `since`. Asks only for what is not. */
+  async load(spec: Spec, since: number, catalogSince: number = Date.now() - CATALOG_MAX_AGE): Promise<void> {
+    const { cluster, project: current } = this.sides;
+    const project = current();
+    const { members, options } = groupOf(spec, this.world);
+    const isLeaving = !wantsLoadBalancer(spec.service, this.policy);
+    const unknownServers = cloudServerIds(cluster.nodes.all).filter((id) => project.servers.peek(id) === undefined);
+    const primaryIps = [options.primaryIpv4, options.primaryIpv6].flatMap((name) =>
+      name && !/^\d+$/.test(name) ? project.primaryIp(name) : [],
+    );
+    await Promise.all([
+      cluster.id.get(cluster.id.last === undefined ? catalogSince : ANY_AGE),
+      project.loadBalancers.all(since),
+      project.network?.get(ANY_AGE),
+      project.loadBalancerTypes.get(catalogSince),
+      (isLeaving || members.some(usesCertificates)) && project.certificates.all(since),
+      // Without the permission to list them, no Node is preferred.
+      members.some(followsEndpoints) &&
+        !cluster.endpointSlices.isLoaded &&
+        cluster.endpointSlices.refresh().catch(() => undefined),
+      ...primaryIps.map((ip) => ip.get(ip.last ? catalogSince : since)),
+      ...unknownServers.map((id) => project.servers.byId(id, since)),
+    ]);
+    // A listing can miss a live load balancer.
+    const remembered = members.flatMap(({ record }) => record.loadBalancer ?? []);
+    await Promise.all(remembered.map((id) => project.loadBalancers.byId(id, ANY_AGE)));
+  }
+
+  /** Asks by label, before anything rests on a Service having no load balancer. */
+  async searchOwned(spec: Spec): Promise<void> {
+    const uids = groupOf(spec, this.world).members.map(({ service }) => service.uid);
+    const selector = uids.length === 1 ? `${OWNER_LABEL}=${spec.service.uid}` : `${OWNER_LABEL} in (${uids.join(',')})`;
+    await this.sides.project().loadBalancers.search({ label_selector: selector });
+  }
+
+  private parse(service: Service): Spec {
+    const spec = this.specs.get(service) ?? parseSpec(service, this.policy);
+    this.specs.set(service, spec);
+    return spec;
+  }
+}

@@ -1,0 +1,143 @@
+// Looks at the whole cluster once and runs every planner, changing nothing. The sweep and `lotse plan` share it.
+import type { LoadBalancer } from '../hetzner/load-balancer.js';
+import type { Priority } from '../hetzner/budget.js';
+import type { Node } from '../kube/objects.js';
+import { messageOf } from '../lib/errors.js';
+import { describeChange, isRemoval } from '../plan/load-balancer/changes.js';
+import { planService } from '../plan/load-balancer/plan.js';
+import type { World } from '../plan/load-balancer/world.js';
+import { describeLifecycleChange, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
+import { cloudServerIds, isUninitialized, serverOf } from '../plan/node/marks.js';
+import { describeNodeChange } from '../plan/node/node.js';
+import { failed, type Problem } from '../plan/problem.js';
+import {
+  describeRouteChange,
+  planNetworkCondition,
+  planRoutes,
+  vSwitchWarning,
+  type RouteChange,
+} from '../plan/routes.js';
+import type { Sides } from './context.js';
+import { findMachine } from './find-machine.js';
+import { planWithServer } from './initialize-node.js';
+import { Observer } from './load-balancer/observe.js';
+import { isProjectConfirmed } from './project-check.js';
+import { routeWorld } from './route-queue.js';
+
+export interface PlannedChange {
+  description: string;
+  removal: boolean;
+}
+
+export interface Finding {
+  kind: 'Node' | 'Service' | 'Network';
+  key: string;
+  changes: PlannedChange[];
+  problems: Problem[];
+  /** Only Lotse's own conditions are out of date. */
+  needsNote?: boolean;
+  loadBalancer?: LoadBalancer;
+}
+
+export interface Survey {
+  findings: Finding[];
+  /** Absent while load balancers are off. */
+  world?: World;
+}
+
+export async function survey(sides: Sides, priority: Priority): Promise<Survey> {
+  const { cluster, duties, robot } = sides;
+  const project = sides.project();
+  const startedAt = Date.now();
+  const observer = duties.loadBalancers && new Observer(sides, duties.loadBalancers);
+  await project.servers.all(startedAt, priority);
+  if (observer) await project.loadBalancers.all(startedAt, priority);
+  const network = await project.network?.get(startedAt);
+  await robot?.snapshot();
+  // A listing can miss a live server.
+  const unlisted = [...cloudServerIds(cluster.nodes.all), ...(network?.serverIds ?? [])].filter(
+    (id) => !project.servers.peek(id),
+  );
+  await Promise.all(unlisted.map((id) => project.servers.byId(id, startedAt)));
+  if (observer) await Promise.all(observer.world.specs.map((spec) => observer.load(spec, startedAt)));
+
+  const nodes = await Promise.all(cluster.nodes.all.map((node) => surveyNode(sides, node)));
+  const findings = [...nodes, ...surveyRoutes(sides, nodes)];
+  const world = observer?.world;
+  for (const spec of world?.specs ?? []) {
+    const { changes, problems, loadBalancer } = planService(spec, world as World);
+    findings.push({
+      kind: 'Service',
+      key: spec.service.key,
+      changes: changes
+        .filter(({ kind }) => kind !== 'note')
+        .map((change) => ({ description: describeChange(change), removal: isRemoval(change) })),
+      needsNote: changes.some(({ kind }) => kind === 'note'),
+      problems,
+      loadBalancer,
+    });
+  }
+  return { findings, world };
+}
+
+async function surveyNode(sides: Sides, node: Node): Promise<Finding> {
+  const finding: Finding = { kind: 'Node', key: node.name, changes: [], problems: [] };
+  const state = knownState(sides, node);
+  const lifecycle = sides.duties.nodeLifecycle ? planLifecycle(node, state) : undefined;
+  if (lifecycle)
+    finding.changes.push({ description: describeLifecycleChange(lifecycle), removal: lifecycle.kind === 'deleteNode' });
+  if (!sides.duties.initializeNodes) return finding;
+  try {
+    // A server that Hetzner has said is gone is not asked for again at every sweep.
+    const match = await findMachine({ ...sides, duties: { ...sides.duties, cacheMaxAge: Infinity } }, node, false);
+    if (match && 'problem' in match) finding.problems.push(match.problem);
+    else if (match) {
+      const { changes, problems } = await planWithServer(sides, node, match.machine);
+      finding.changes.push(...changes.map((change) => ({ description: describeNodeChange(change), removal: false })));
+      finding.problems.push(...problems);
+    }
+  } catch (error) {
+    finding.problems.push(failed('InstanceLookupFailed', messageOf(error)));
+  }
+  return finding;
+}
+
+/** The state of a Robot server costs a call, which is left to its Node's workflow. */
+function knownState(sides: Sides, node: Node): ServerState {
+  const ref = serverOf(node);
+  const server = ref?.kind === 'cloud' ? sides.project().servers.peek(ref.id) : undefined;
+  if (server === 'gone') return isProjectConfirmed(sides) ? 'gone' : 'unknown';
+  return server ? (server.status === 'off' ? 'off' : 'running') : 'unknown';
+}
+
+/** Adds each Node's route work to its finding, and returns the finding for the routes of no Node. */
+function surveyRoutes(sides: Sides, nodeFindings: Finding[]): Finding[] {
+  const network = sides.project().network?.last;
+  if (!network || !sides.duties.routes) return [];
+  const world = routeWorld(sides, network);
+  const plan = planRoutes(world);
+  const allowed = plan.changes.filter(({ kind }) => kind === 'addRoute' || isProjectConfirmed(sides));
+  const planned = (change: RouteChange): PlannedChange => ({
+    description: describeRouteChange(change),
+    removal: change.kind === 'removeRoute',
+  });
+
+  for (const finding of nodeFindings) {
+    const node = sides.cluster.nodes.get(finding.key);
+    const problems = plan.problems.get(finding.key) ?? [];
+    const condition =
+      node &&
+      !isUninitialized(node) &&
+      planNetworkCondition(
+        node,
+        world,
+        problems.find(({ severity }) => severity !== 'warning'),
+      );
+    finding.changes.push(...allowed.filter((change) => change.node === finding.key).map(planned));
+    if (condition)
+      finding.changes.push({ description: `set NetworkUnavailable to ${condition.status}`, removal: false });
+    finding.problems.push(...problems);
+  }
+  const strays = allowed.filter(({ node }) => node === undefined).map(planned);
+  return [{ kind: 'Network', key: network.name, changes: strays, problems: [vSwitchWarning(network) ?? []].flat() }];
+}

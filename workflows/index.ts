@@ -1,0 +1,4 @@
+export { node } from './node.js';
+export { robot } from './robot.js';
+export { service } from './service.js';
+export { sweep } from './sweep.js';

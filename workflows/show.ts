@@ -1,0 +1,40 @@
+// Puts a workflow's status where the Temporal UI shows it.
+import { defineSearchAttributeKey } from '@temporalio/common';
+import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import type { Problem } from '../activities/report.js';
+import type { Status } from './messages.js';
+
+const stateKey = defineSearchAttributeKey('LotseState', 'KEYWORD');
+const serverKey = defineSearchAttributeKey('LotseServer', 'KEYWORD');
+
+export function stateOf(problems: Problem[]): Status['state'] {
+  const ranked = ['failed', 'blocked', 'waiting'] as const;
+  return ranked.find((severity) => problems.some((problem) => problem.severity === severity)) ?? 'ready';
+}
+
+export function show(status: Status, searchable: boolean): void {
+  setCurrentDetails(details(status));
+  const current = workflowInfo().typedSearchAttributes;
+  const changed = [
+    { key: stateKey, value: status.state },
+    ...(status.server === undefined ? [] : [{ key: serverKey, value: status.server }]),
+  ].filter(({ key, value }) => current.get(key) !== value);
+  if (searchable && changed.length > 0) upsertSearchAttributes(changed);
+}
+
+function details({ state, server, problems, lastChanges, lastPassAt, nextAttemptAt }: Status): string {
+  const list = (items: string[]): string => items.map((item) => `- ${item}`).join('\n');
+  return [
+    `**${state}**${server ? `, server ${literal(server)}` : ''}${lastPassAt ? `, last pass at ${lastPassAt}` : ''}`,
+    list(problems.map(({ reason, message }) => `**${reason}:** ${literal(message)}`)),
+    nextAttemptAt && `Next pass at ${nextAttemptAt}`,
+    lastChanges.length > 0 && `Last changes:\n\n${list(lastChanges.map(literal))}`,
+  ]
+    .filter(Boolean)
+    .join('\n\n');
+}
+
+/** Messages quote annotations and server names, which must not turn into links, images or HTML. */
+function literal(text: string): string {
+  return text.replace(/\s+/g, ' ').replace(/[!-/:-@[-`{-~]/g, '\\$&');
+}
