@@ -1,0 +1,67 @@
+#!/usr/bin/env node
+// Each command is loaded only when it runs: most need neither Temporal's worker nor the Kubernetes client.
+import { readFileSync } from 'node:fs';
+import { Command } from 'commander';
+import { messageOf } from '../lib/errors.js';
+import { settingsHelp } from './help.js';
+import type { OutputOptions } from './output.js';
+import type { ResyncOptions } from './resync.js';
+
+const { version } = JSON.parse(readFileSync(new URL('../../package.json', import.meta.url), 'utf8')) as {
+  version: string;
+};
+const program = new Command('lotse')
+  .description('A Kubernetes cloud controller for Hetzner Cloud and Robot servers, built on Temporal.')
+  .version(version, '--version')
+  .enablePositionalOptions()
+  .showSuggestionAfterError();
+
+/** A command that takes HCCM's flags. They follow Go's rules, so commander only hands them on. */
+function withSettings(name: string, description: string, isDefault = false): Command {
+  return program
+    .command(name, { isDefault })
+    .description(description)
+    .argument('[flags...]', "HCCM's flags")
+    .allowUnknownOption()
+    .addHelpText('after', settingsHelp);
+}
+
+withSettings('run', 'Run the controller. Flags without a command mean this.', true).action(async (flags: string[]) => {
+  process.exitCode = await (await import('../worker/run.js')).run(flags);
+});
+
+withSettings('plan', 'Show what run would change, changing nothing. Exits 0 without changes, 2 with, 1 on error.')
+  .option('--json', 'print JSON')
+  .action(async (flags: string[], options: OutputOptions) => {
+    process.exitCode = await (await import('./plan.js')).plan(flags, options);
+  });
+
+program
+  .command('status')
+  .description('Show the state of each workflow. Exits 0 if all are ready, 2 if not, 1 on error.')
+  .argument('[object]', 'node/<name>, service/<namespace>/<name>, robot, sweep or autoscaler')
+  .option('--json', 'print JSON')
+  .action(async (object: string | undefined, options: OutputOptions) => {
+    process.exitCode = await (await import('./status.js')).status(object, options);
+  });
+
+program
+  .command('resync')
+  .description('Look at an object again now. With --wait, exits 2 if it is then not ready.')
+  .argument('[object]', 'as for status')
+  .option('--all', 'resync the whole cluster')
+  .option('--wait', 'wait for the pass to end, and show its result')
+  .option('--timeout <duration>', 'how long to wait', '5m')
+  .option('--json', 'print JSON')
+  .action(async (object: string | undefined, options: ResyncOptions) => {
+    process.exitCode = await (await import('./resync.js')).resync(object, options);
+  });
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  process.stderr.write(`lotse: ${messageOf(error)}\n`);
+  process.exitCode = 1;
+}
+// Idle connections would keep the process alive, and exiting at once would cut piped output short.
+process.stdout.write('', () => process.exit());

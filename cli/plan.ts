@@ -1,0 +1,39 @@
+import { connect } from '../worker/connections.js';
+import { dryRun, type DryRun } from '../worker/dry-run.js';
+import { readSettings } from '../worker/settings/settings.js';
+import { print, type OutputOptions } from './output.js';
+
+export async function plan(flags: string[], options: OutputOptions): Promise<number> {
+  const result = await dryRun(connect(readSettings(flags, process.env), 'stderr'));
+  print(result, options, render);
+  return result.objects.some(({ changes }) => changes.length > 0) ? 2 : 0;
+}
+
+function render({ objects, orphans, handback, warnings }: DryRun): string[] {
+  const section = (title: string, lines: string[]): string[] =>
+    lines.length > 0 ? [title, ...lines.map((line) => `  ${line}`), ''] : [];
+  const changes = objects.flatMap((object) => object.changes);
+  const removals = changes.filter(({ removal }) => removal).length;
+  const blocked = objects.filter(({ problems }) => problems.some(({ severity }) => severity !== 'warning')).length;
+  return [
+    ...section('Warnings', warnings),
+    ...objects.flatMap(({ kind, key, changes, problems }) =>
+      section(`${kind.toLowerCase()}/${key}`, [
+        ...changes.map(({ description, removal }) => (removal ? `- ${description}  [REMOVAL]` : `+ ${description}`)),
+        ...problems.map(
+          ({ severity, reason, message }) =>
+            `! ${severity === 'failed' ? 'blocked' : severity} (${reason}): ${message}`,
+        ),
+      ]),
+    ),
+    ...section(
+      'Orphaned load balancers, which Lotse never deletes',
+      orphans.map(({ id, name, certain }) => `${name} (${id})${certain ? '' : ", unless it is another cluster's"}`),
+    ),
+    ...section(
+      'On a return to HCCM',
+      handback.map(({ object, message }) => `${object}: ${message}`),
+    ),
+    `${changes.length === 0 ? 'Nothing to change' : `Changes: ${changes.length}, of which removals: ${removals}`}. Blocked objects: ${blocked}.`,
+  ];
+}

@@ -1,0 +1,54 @@
+import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { pause } from '../lib/time.js';
+import { goDuration } from '../plan/syntax/values.js';
+import { runningWorkflows } from '../worker/temporal-client.js';
+import { print, type OutputOptions } from './output.js';
+import { show } from './status.js';
+import { noSuchWorkflow, openTemporal, readRows, workflowIdOf, type Row } from './workflows.js';
+
+export interface ResyncOptions extends OutputOptions {
+  all?: boolean;
+  wait?: boolean;
+  timeout: string;
+}
+
+export async function resync(object: string | undefined, options: ResyncOptions): Promise<number> {
+  if ((object === undefined) === !options.all) throw new Error('name one object, such as node/<name>, or pass --all');
+  const timeout = goDuration.parse(options.timeout);
+  if (timeout === undefined)
+    throw new Error(`--timeout is ${JSON.stringify(options.timeout)}: it must be ${goDuration.accepts}`);
+  const id = object === undefined ? 'sweep' : workflowIdOf(object);
+  const client = await openTemporal();
+
+  // The sweep passes a resync on to every other workflow.
+  const ids = id === 'sweep' && options.wait ? [...new Set([id, ...(await runningWorkflows(client))])].sort() : [id];
+  const before = options.wait ? await readRows(client, ids) : [];
+  try {
+    await client.workflow.getHandle(id).signal('resync');
+  } catch (error) {
+    throw error instanceof WorkflowNotFoundError ? noSuchWorkflow(id) : error;
+  }
+  if (options.wait) return show(await nextResults(client, before, Date.now() + timeout), ids.length === 1, options);
+  print({ signalled: id }, options, () => [`Sent resync to ${id}`]);
+  return 0;
+}
+
+async function nextResults(client: Client, before: Row[], deadline: number): Promise<Row[]> {
+  const results = new Map<string, Row>();
+  for (;;) {
+    const open = before.filter(({ object }) => !results.has(object));
+    if (open.length === 0) return before.flatMap(({ object }) => results.get(object) ?? []);
+    if (Date.now() > deadline)
+      throw new Error(`${open[0]?.object} is still at work: try "lotse status", or a longer --timeout`);
+    await pause(200);
+    for (const [index, row] of (
+      await readRows(
+        client,
+        open.map(({ object }) => object),
+      )
+    ).entries()) {
+      const hasPassed = !['working', 'unknown'].includes(row.state) && row.lastResyncAt !== open[index]?.lastResyncAt;
+      if (hasPassed || row.state === 'gone') results.set(row.object, row);
+    }
+  }
+}

@@ -1,0 +1,37 @@
+import { runningWorkflows } from '../worker/temporal-client.js';
+import { print, table, type OutputOptions } from './output.js';
+import { noSuchWorkflow, openTemporal, readRows, workflowIdOf, type Row } from './workflows.js';
+
+export async function status(object: string | undefined, options: OutputOptions): Promise<number> {
+  const id = object === undefined ? undefined : workflowIdOf(object);
+  const client = await openTemporal();
+  const ids = id === undefined ? [...(await runningWorkflows(client))].sort() : [id];
+  const rows = (await readRows(client, ids)).filter(({ state }) => state !== 'gone');
+  if (id !== undefined && rows.length === 0) throw noSuchWorkflow(id);
+  return show(rows, id !== undefined, options);
+}
+
+/** Prints the rows, and returns the exit code that they call for. */
+export function show(rows: Row[], inDetail: boolean, options: OutputOptions): number {
+  print(rows, options, () => [...overview(rows), ...(inDetail ? rows.flatMap(details) : [])]);
+  return rows.every(({ state }) => ['ready', 'working', 'gone'].includes(state)) ? 0 : 2;
+}
+
+function overview(rows: Row[]): string[] {
+  return table([
+    ['OBJECT', 'STATE', 'SERVER', 'NEXT ATTEMPT', 'LAST ERROR'],
+    ...rows.map(({ object, state, server, nextAttemptAt, problems }) => {
+      const problem = problems.find(({ severity }) => severity !== 'warning') ?? problems[0];
+      return [object, state, server ?? '-', nextAttemptAt?.replace(/\.\d+Z/, 'Z') ?? '-', problem?.message ?? '-'];
+    }),
+  ]);
+}
+
+function details({ problems, lastChanges, lastPassAt }: Row): string[] {
+  return [
+    '',
+    `Last pass: ${lastPassAt ?? 'none yet'}`,
+    ...problems.map(({ severity, reason, message }) => `! ${severity} (${reason}): ${message}`),
+    ...(lastChanges.length > 0 ? ['Last changes:', ...lastChanges.map((change) => `  ${change}`)] : []),
+  ];
+}

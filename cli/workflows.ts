@@ -1,0 +1,68 @@
+// How the commands reach the workflows of a running Lotse.
+import { QueryRejectedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import { messageOf } from '../lib/errors.js';
+import { SECOND } from '../lib/time.js';
+import { nodeWorkflowId, serviceWorkflowId } from '../lib/workflow-ids.js';
+import { SettingsError } from '../worker/settings/read.js';
+import { readTemporalSettings } from '../worker/settings/temporal.js';
+import { findTemporal } from '../worker/state-dir.js';
+import { createClient } from '../worker/temporal-client.js';
+import type { Status } from '../workflows/messages.js';
+
+const DEADLINE = 10 * SECOND;
+const QUERIES_AT_ONCE = 16;
+
+/** `gone`: the workflow has ended. `unknown`: no worker answered. */
+export type Row = { object: string } & (Status | (Omit<Status, 'state'> & { state: 'gone' | 'unknown' }));
+
+export async function openTemporal(): Promise<Client> {
+  const errors: string[] = [];
+  const settings = readTemporalSettings(process.env, errors);
+  if (errors.length > 0) throw new SettingsError(errors);
+  const address = findTemporal(settings);
+  const client = createClient(address, settings);
+  try {
+    await client.withDeadline(Date.now() + DEADLINE / 2, () =>
+      client.workflowService.describeNamespace({ namespace: settings.namespace }),
+    );
+  } catch (error) {
+    throw new Error(`Temporal at ${address} does not answer. Set TEMPORAL_ADDRESS, or run this in the leader's pod`, {
+      cause: error,
+    });
+  }
+  return client;
+}
+
+/** Also takes a bare Node name, and `namespace/name` for a Service. */
+export function workflowIdOf(object: string): string {
+  if (/^(sweep|robot|autoscaler|node\/[^/]+|service\/[^/]+\/[^/]+)$/.test(object)) return object;
+  if (/^[^/]+$/.test(object)) return nodeWorkflowId(object);
+  if (/^[^/]+\/[^/]+$/.test(object)) return serviceWorkflowId(object.replace(/^(service|svc)\//, 'default/'));
+  throw new Error(`${JSON.stringify(object)} names no object: write node/<name> or service/<namespace>/<name>`);
+}
+
+export function noSuchWorkflow(id: string): Error {
+  return new Error(`no workflow ${JSON.stringify(id)} is running: "lotse status" lists those that are`);
+}
+
+export async function readRows(client: Client, ids: string[]): Promise<Row[]> {
+  const rows: Row[] = [];
+  for (let start = 0; start < ids.length; start += QUERIES_AT_ONCE) {
+    rows.push(...(await Promise.all(ids.slice(start, start + QUERIES_AT_ONCE).map((id) => readRow(client, id)))));
+    if (rows.every(({ state }) => state === 'unknown')) {
+      throw new Error(`no worker answers (${rows[0]?.problems[0]?.message}): check that "lotse run" is running`);
+    }
+  }
+  return rows;
+}
+
+async function readRow(client: Client, object: string): Promise<Row> {
+  const query = (): Promise<Status> => client.workflow.getHandle(object).query('status');
+  try {
+    return { object, ...(await client.withDeadline(Date.now() + DEADLINE, query)) };
+  } catch (error) {
+    const isGone = error instanceof WorkflowNotFoundError || error instanceof QueryRejectedError;
+    const problems = isGone ? [] : [{ severity: 'failed', reason: 'NoAnswer', message: messageOf(error) } as const];
+    return { object, state: isGone ? 'gone' : 'unknown', problems, lastChanges: [] };
+  }
+}

@@ -1,0 +1,31 @@
+import type { Logger } from 'pino';
+import { Project } from '../hetzner/project.js';
+import { Transport } from '../hetzner/transport.js';
+import { KubeApi } from '../kube/api.js';
+import { Cluster } from '../kube/cluster.js';
+import { Credentials } from './credentials.js';
+import { createLogger } from './log.js';
+import type { Settings } from './settings/settings.js';
+
+/** What every command that looks at a cluster needs. */
+export interface Connections {
+  settings: Settings;
+  credentials: Credentials;
+  log: Logger;
+  cluster: Cluster;
+  project: () => Project;
+}
+
+/** Sends no request yet. */
+export function connect(settings: Settings, logTo: 'stdout' | 'stderr'): Connections {
+  const credentials = new Credentials(settings.env);
+  const log = createLogger(settings.logLevel, credentials.everHeld, logTo === 'stdout' ? 1 : 2);
+  let current: { token: string; project: Project } | undefined;
+  const project = (): Project => {
+    const { token } = credentials;
+    if (current?.token !== token)
+      current = { token, project: new Project(new Transport(settings.cloud.endpoint, token, log), settings.cloud) };
+    return current.project;
+  };
+  return { settings, credentials, log, cluster: new Cluster(new KubeApi(settings.kubeConfig), log), project };
+}

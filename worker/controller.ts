@@ -1,0 +1,122 @@
+// What the leader runs.
+import type { RobotAccess } from '../activities/call-robot.js';
+import type { Context } from '../activities/context.js';
+import { createActivities } from '../activities/index.js';
+import { ROBOT_LEASE } from '../activities/robot-lease.js';
+import { RobotWorkflowView } from '../activities/robot-view.js';
+import { RouteQueue } from '../activities/route-queue.js';
+import { RobotClient } from '../hetzner/robot.js';
+import { Events } from '../kube/events.js';
+import { Lease } from '../kube/lease.js';
+import { MINUTE, repeat, SECOND } from '../lib/time.js';
+import { Starter } from '../starter/starter.js';
+import type { Connections } from './connections.js';
+import { DirectPath } from './direct-path.js';
+import { EmbeddedTemporal } from './embedded-temporal.js';
+import type { Probes } from './http.js';
+import { createClient, runningWorkflows } from './temporal-client.js';
+import { TemporalMonitor } from './temporal-monitor.js';
+import { TemporalWorker } from './temporal-worker.js';
+
+const WATCH_STUCK_AFTER = 2 * MINUTE;
+
+/** Runs until `stop`. `probes` is filled in as the parts come up. */
+export async function runController(connections: Connections, probes: Probes, stop: AbortSignal): Promise<void> {
+  const { settings, credentials, cluster, project, log } = connections;
+  const { duties, temporal } = settings;
+  const embedded = temporal.address === undefined ? await EmbeddedTemporal.prepare(temporal, log) : undefined;
+  const address = embedded?.address ?? temporal.address ?? '';
+  const client = createClient(address, temporal);
+  // The server stops last, so that the worker can hand its work back.
+  const workerStopped = new AbortController();
+  const server = embedded?.run(client, workerStopped.signal);
+
+  const settingsRevision = (type: string): string =>
+    JSON.stringify(
+      type === 'robot'
+        ? [settings.robot, credentials.robot.fingerprint]
+        : [duties, settings.cloud, credentials.tokenFingerprint],
+    );
+  const starter = new Starter({ cluster, client, log, policy: duties.loadBalancers, settingsRevision }, stop);
+  const { wake } = starter;
+  const robotView = settings.robot && new RobotWorkflowView(client, () => credentials.robot.fingerprint);
+  const context: Context = {
+    duties,
+    cluster,
+    project,
+    log,
+    wake,
+    robot: robotView,
+    events: new Events(cluster.api, log),
+  };
+
+  const singletons = settings.robot ? ['sweep', 'robot'] : ['sweep'];
+  const monitor = new TemporalMonitor(client, singletons, wake, log);
+  const routes = new RouteQueue(context);
+  const directPath = new DirectPath(context, routes);
+  const activities = createActivities(context, {
+    routes,
+    robot: robotAccess(connections),
+    runningWorkflows: () => runningWorkflows(client),
+    isSearchable: () => monitor.isSearchable,
+  });
+  const worker = new TemporalWorker(address, temporal, activities, log);
+
+  probes.liveness = () => {
+    const watches = Object.entries({ Nodes: cluster.nodes, Services: cluster.services });
+    const stuck = watches.filter(([, { aliveAt = Infinity }]) => Date.now() - aliveAt > WATCH_STUCK_AFTER);
+    return [
+      ...stuck.map(([kind]) => `the watch on ${kind} is stuck`),
+      ...(monitor.isWorkerStuck ? ['the worker is stuck'] : []),
+    ];
+  };
+  probes.readiness = () => {
+    const isWorking = directPath.isActive || (worker.isRunning && monitor.unreachableSince === undefined);
+    return isWorking ? [] : ['waiting for Kubernetes or Temporal'];
+  };
+
+  // No activity may run before the cluster is known, for an empty one would look like one whose Nodes have left.
+  await starter.start();
+  for (const id of singletons) wake(id, id === 'sweep' ? 'change' : 'drift');
+  const isTemporalLost = (): boolean => Date.now() - (monitor.unreachableSince ?? Infinity) >= settings.directPathAfter;
+  void monitor.run(stop);
+  void repeat(SECOND, stop, () => directPath.tick(isTemporalLost(), stop));
+  void followCredentials(connections, context, stop);
+  await worker.run(() => monitor.unreachableSince === undefined, stop);
+  workerStopped.abort();
+  await server;
+}
+
+function robotAccess({ settings, credentials, cluster }: Connections): RobotAccess | undefined {
+  return (
+    settings.robot && {
+      ...settings.robot,
+      client: new RobotClient(settings.robot.endpoint),
+      lease: new Lease(cluster.api, settings.leaseNamespace, ROBOT_LEASE),
+      credentials: () => credentials.robot,
+    }
+  );
+}
+
+async function followCredentials(
+  { credentials, settings, log }: Connections,
+  { wake }: Context,
+  stop: AbortSignal,
+): Promise<void> {
+  let complaints = '';
+  await repeat(SECOND, stop, () => {
+    const { token, robot } = credentials;
+    const errors = credentials.reload().join('; ');
+    if (errors && errors !== complaints)
+      log.warn({ errors }, 'A file of credentials is unusable, so the last good ones stay');
+    complaints = errors;
+    if (credentials.token !== token) {
+      log.info('The Cloud token has changed');
+      wake('sweep', 'resync');
+    }
+    if (credentials.robot !== robot && settings.robot) {
+      log.info('The Robot credentials have changed');
+      wake('robot', 'change');
+    }
+  });
+}

@@ -1,0 +1,198 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { accessSync, constants } from 'node:fs';
+import { createServer, type AddressInfo } from 'node:net';
+import { delimiter, join } from 'node:path';
+import { createInterface } from 'node:readline';
+import type { Client } from '@temporalio/client';
+import { msToTs } from '@temporalio/common/lib/time';
+import type { Logger } from 'pino';
+import { messageOf } from '../lib/errors.js';
+import { pause, SECOND } from '../lib/time.js';
+import type { TemporalSettings } from './settings/temporal.js';
+import { prepareStateDir, setAside } from './state-dir.js';
+
+const HOST = '127.0.0.1';
+/** The least that Temporal allows. */
+const RETENTION_SECONDS = 3600;
+
+/** The pragmas decide throughput, and eager activities decide latency. */
+const TUNING = [
+  ...['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
+  ...[
+    'frontend.enableServerVersionCheck=false',
+    'system.enableActivityEagerExecution=true',
+    'history.transferProcessorMaxPollRPS=1000',
+    'matching.numTaskqueueReadPartitions=1',
+    'matching.numTaskqueueWritePartitions=1',
+  ].flatMap((value) => ['--dynamic-config-value', value]),
+];
+
+/** Runs its arguments in place of the shell, and kills their process group once stdin closes: at our end, however we end. */
+const TETHER = 'exec 3<&0; (read _ <&3; kill -9 0) >/dev/null 2>&1 & exec "$@"';
+
+const DAMAGE = /malformed|not a database|no such (table|column)|SQLITE_CORRUPT|SQLITE_NOTADB/i;
+const STORAGE_FAULT = /sql|database|schema|persistence/i;
+
+/** The error, if the server's program is needed and missing. */
+export function checkProgram({ address, embedded: { program } }: TemporalSettings): string[] {
+  const paths = program.includes('/')
+    ? [program]
+    : (process.env.PATH ?? '').split(delimiter).map((dir) => join(dir, program));
+  if (address !== undefined || paths.some(isExecutable)) return [];
+  return [
+    `LOTSE_TEMPORAL_BIN is ${JSON.stringify(program)}, which is no program here: install Temporal's CLI, or set TEMPORAL_ADDRESS`,
+  ];
+}
+
+/** Temporal's single-process server as a supervised child. Losing its database costs history, never a Node. */
+export class EmbeddedTemporal {
+  private database?: string;
+
+  private constructor(
+    private readonly settings: TemporalSettings,
+    private readonly port: number,
+    private readonly log: Logger,
+  ) {}
+
+  /** A port that is taken may be a stranger's Temporal, so it is never used. */
+  static async prepare(settings: TemporalSettings, parent: Logger): Promise<EmbeddedTemporal> {
+    const log = parent.child({ component: 'temporal-server' });
+    const { port: wanted, stateDir } = settings.embedded;
+    const port = (await freePort(wanted)) ?? (await freePort(0)) ?? wanted;
+    if (port !== wanted) log.warn({ port }, `Port ${wanted} is taken, so the embedded Temporal uses another`);
+    const server = new EmbeddedTemporal(settings, port, log);
+    try {
+      server.database = prepareStateDir(stateDir, server.address);
+    } catch (error) {
+      log.warn(
+        { error: messageOf(error) },
+        `LOTSE_STATE_DIR ${stateDir} cannot be written, so Temporal keeps its state in memory`,
+      );
+    }
+    return server;
+  }
+
+  get address(): string {
+    return `${HOST}:${this.port}`;
+  }
+
+  async run(client: Client, stop: AbortSignal): Promise<void> {
+    let storageFaults = 0;
+    for (let failures = 0; !stop.aborted; failures++) {
+      const startedAt = Date.now();
+      const output = await this.runOnce(client, stop);
+      if (stop.reason !== undefined) return;
+      this.log.warn('The embedded Temporal has stopped, and is started again');
+      const hasRun = Date.now() - startedAt > 30 * SECOND;
+      if (hasRun) failures = storageFaults = 0;
+      if (DAMAGE.test(output) || (!hasRun && STORAGE_FAULT.test(output))) this.giveUpDatabase(++storageFaults);
+      await pause(Math.min(100 * 2 ** failures, 10 * SECOND), stop);
+    }
+  }
+
+  private giveUpDatabase(faults: number): void {
+    if (this.database === undefined) return;
+    try {
+      if (faults > 1) throw new Error('a new database failed too');
+      setAside(this.database);
+      this.log.warn(`Temporal's database is damaged, and is set aside as ${this.database}.damaged`);
+    } catch (error) {
+      this.database = undefined;
+      this.log.warn(
+        { error: messageOf(error) },
+        'LOTSE_STATE_DIR cannot hold a database, so Temporal keeps its state in memory',
+      );
+    }
+  }
+
+  /** Returns the end of the server's complaints. */
+  private async runOnce(client: Client, stop: AbortSignal): Promise<string> {
+    const { namespace, embedded } = this.settings;
+    const uiPort = embedded.uiPort === 0 ? undefined : await freePort(embedded.uiPort);
+    if (embedded.uiPort !== 0 && !uiPort)
+      this.log.warn(`Port ${embedded.uiPort} is taken, so there is no Temporal UI: set LOTSE_TEMPORAL_UI_PORT`);
+    const args = [
+      ...[
+        'server',
+        'start-dev',
+        '--ip',
+        HOST,
+        '--port',
+        String(this.port),
+        '--namespace',
+        namespace,
+        '--log-level',
+        'error',
+      ],
+      ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
+      ...(this.database ? ['--db-filename', this.database] : []),
+      ...TUNING,
+    ];
+    // The child gets none of our secrets.
+    const env = {
+      PATH: process.env.PATH,
+      HOME: embedded.stateDir,
+      TEMPORAL_VERSION_CHECK_DISABLED: '1',
+      GOMEMLIMIT: '256MiB',
+    };
+    const child = spawn('/bin/sh', ['-c', TETHER, 'sh', embedded.program, ...args], {
+      env,
+      detached: true,
+      stdio: ['pipe', 'ignore', 'pipe'],
+    });
+    const end = (): void => void child.stdin.destroy();
+    stop.addEventListener('abort', end);
+    if (stop.aborted) end();
+
+    let output = '';
+    createInterface({ input: child.stderr }).on('line', (line) => {
+      output = `${output}\n${line}`.slice(-4000);
+      this.log.warn(line.slice(0, 1000));
+      if (DAMAGE.test(line)) end();
+    });
+    const exited = new AbortController();
+    this.log.info(
+      { address: this.address, ui: uiPort && `http://${HOST}:${uiPort}`, serverPid: child.pid },
+      'Starting the embedded Temporal',
+    );
+    void this.limitRetention(client, exited.signal);
+    await once(child, 'close').catch((error: unknown) =>
+      this.log.error({ error: messageOf(error) }, 'Cannot start the embedded Temporal'),
+    );
+    exited.abort();
+    stop.removeEventListener('abort', end);
+    return output;
+  }
+
+  /** The server has no flag for it. */
+  private async limitRetention(client: Client, exited: AbortSignal): Promise<void> {
+    const request = {
+      namespace: this.settings.namespace,
+      config: { workflowExecutionRetentionTtl: msToTs(RETENTION_SECONDS * SECOND) },
+    };
+    const update = (): Promise<unknown> =>
+      client.withDeadline(Date.now() + 5 * SECOND, () => client.workflowService.updateNamespace(request));
+    while (!exited.aborted && !(await update().catch(() => undefined))) await pause(SECOND, exited);
+  }
+}
+
+function isExecutable(path: string): boolean {
+  try {
+    accessSync(path, constants.X_OK);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+/** The port if it is free. 0 asks for any. */
+function freePort(port: number): Promise<number | undefined> {
+  return new Promise((resolve) => {
+    const server = createServer().once('error', () => resolve(undefined));
+    server.listen(port, HOST, () => {
+      const bound = (server.address() as AddressInfo).port;
+      server.close(() => resolve(bound));
+    });
+  });
+}

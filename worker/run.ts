@@ -1,0 +1,85 @@
+import { setMaxListeners } from 'node:events';
+import { isCloudError } from '../hetzner/errors.js';
+import { Lease } from '../kube/lease.js';
+import { messageOf } from '../lib/errors.js';
+import { metrics } from '../lib/metrics.js';
+import { pause, SECOND } from '../lib/time.js';
+import { connect, type Connections } from './connections.js';
+import { runController } from './controller.js';
+import { checkProgram } from './embedded-temporal.js';
+import { serveHttp, type Probes } from './http.js';
+import { Leadership } from './leadership.js';
+import { readSettings } from './settings/settings.js';
+
+/** Well inside a pod's default grace period. */
+const SHUTDOWN_LIMIT = 10 * SECOND;
+
+/** `lotse run`. Returns the exit code. */
+export async function run(args: string[]): Promise<number> {
+  const connections = connect(readSettings(args, process.env, checkProgram), 'stdout');
+  const { settings, log } = connections;
+  const stopping = new AbortController();
+  setMaxListeners(0, stopping.signal);
+  for (const signal of ['SIGTERM', 'SIGINT'] as const) process.once(signal, () => stopping.abort());
+  const die = (error: unknown): never => {
+    log.fatal({ error: messageOf(error), stack: error instanceof Error ? error.stack : undefined }, 'Lotse stops');
+    process.exit(1);
+  };
+  process.on('uncaughtException', die);
+  for (const warning of settings.warnings) log.warn(warning);
+
+  const probes: Probes = { liveness: () => [], readiness: () => ['starting'] };
+  if (settings.listen) serveHttp(settings.listen, probes, log);
+  const overdue = once(stopping.signal).then(() => pause(SHUTDOWN_LIMIT));
+  const refusal = await Promise.race([verifyToken(connections), once(stopping.signal)]);
+  if (refusal) {
+    log.fatal(refusal);
+    return 1;
+  }
+  await Promise.race([lead(connections, probes, stopping.signal), overdue]).catch(die);
+  log.info('Stopped');
+  return 0;
+}
+
+/** The reason not to start, if the token or the network is wrong. An outage is none: the workflows outwait it. */
+async function verifyToken({ project, log }: Connections): Promise<string | undefined> {
+  try {
+    await Promise.race([project().verify(), pause(5 * SECOND)]);
+  } catch (error) {
+    if (isCloudError(error, 'network_not_found')) return error.message;
+    if (isCloudError(error, 'unauthorized'))
+      return `Hetzner refuses HCLOUD_TOKEN: ${error.message}. Give a token of the cluster's project`;
+    log.warn({ error: messageOf(error) }, 'The Cloud API is unavailable; starting all the same');
+  }
+  return undefined;
+}
+
+async function lead(connections: Connections, probes: Probes, stop: AbortSignal): Promise<void> {
+  const { settings, cluster, log } = connections;
+  const { election, leaseNamespace } = settings;
+  const leadership = election && new Leadership(new Lease(cluster.api, leaseNamespace, election.name), election, log);
+  // A standby is ready, or a rolling update would wait for it for ever.
+  if (leadership) probes.readiness = () => [];
+  await leadership?.acquire(stop);
+
+  const done = new AbortController();
+  const keeping = leadership?.keep(done.signal, () => {
+    // Only ending the process stops every write at once.
+    log.fatal('The Lease is lost');
+    process.exit(1);
+  });
+  if (!stop.aborted) {
+    metrics.leader.set(1);
+    log.info('Leading');
+    await runController(connections, probes, stop);
+  }
+  done.abort();
+  await keeping;
+  await leadership
+    ?.release()
+    .catch((error: unknown) => log.warn({ error: messageOf(error) }, 'Could not release the Lease'));
+}
+
+function once(signal: AbortSignal): Promise<undefined> {
+  return new Promise((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
+}

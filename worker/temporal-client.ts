@@ -1,0 +1,32 @@
+import { Client, Connection } from '@temporalio/client';
+import { SECOND } from '../lib/time.js';
+import { TASK_QUEUE } from '../lib/workflow-ids.js';
+import type { TemporalSettings } from './settings/temporal.js';
+
+/** Connects on first use, so that Temporal may be down at the start. */
+export function createClient(address: string, { namespace, connection }: TemporalSettings): Client {
+  const channelArgs = {
+    // gRPC would wait up to two minutes before it tries again.
+    'grpc.initial_reconnect_backoff_ms': 100,
+    'grpc.max_reconnect_backoff_ms': SECOND,
+    // HTTPS_PROXY is meant for Hetzner.
+    'grpc.enable_http_proxy': 0,
+  };
+  const metadata = { ...connection.metadata, 'temporal-namespace': namespace };
+  const workflow = { queryRejectCondition: 'NOT_OPEN' } as const;
+  return new Client({
+    namespace,
+    workflow,
+    connection: Connection.lazy({ ...connection, address, metadata, channelArgs }),
+  });
+}
+
+/** The IDs of Lotse's running workflows. The list may lag behind by a moment. */
+export async function runningWorkflows(client: Client): Promise<Set<string>> {
+  return client.withDeadline(Date.now() + 30 * SECOND, async () => {
+    const ids = new Set<string>();
+    const query = `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`;
+    for await (const { workflowId } of client.workflow.list({ query })) ids.add(workflowId);
+    return ids;
+  });
+}

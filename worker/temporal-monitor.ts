@@ -1,0 +1,102 @@
+import { Connection, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Logger } from 'pino';
+import type { Wake } from '../activities/context.js';
+import { messageOf } from '../lib/errors.js';
+import { MINUTE, pause, SECOND } from '../lib/time.js';
+
+const SEARCH_ATTRIBUTES = ['LotseState', 'LotseServer'];
+const KEYWORD = 2;
+const DEADLINE = 5 * SECOND;
+const PROBE_INTERVAL = 5 * SECOND;
+const DEEP_PROBE_INTERVAL = 30 * SECOND;
+const STUCK_AFTER = 3 * MINUTE;
+
+/** Finds out whether Temporal and the worker answer, and restarts the workflows that must always run. */
+export class TemporalMonitor {
+  /** Since when Temporal has not answered. It has not at the start. */
+  unreachableSince?: number = Date.now();
+  isSearchable = false;
+  private workerAnsweredAt = Date.now();
+  private deepProbeAt = 0;
+  private lastError?: string;
+
+  constructor(
+    private readonly client: Client,
+    private readonly singletons: string[],
+    private readonly wake: Wake,
+    private readonly log: Logger,
+  ) {}
+
+  /** While Temporal is away, the worker is not to blame. */
+  get isWorkerStuck(): boolean {
+    return this.unreachableSince === undefined && Date.now() - this.workerAnsweredAt > STUCK_AFTER;
+  }
+
+  async run(stop: AbortSignal): Promise<void> {
+    while (!stop.aborted) {
+      const startedAt = Date.now();
+      try {
+        await this.probe();
+        this.lastError = undefined;
+      } catch (error) {
+        this.unreachableSince ??= startedAt;
+        this.deepProbeAt = 0;
+        const message = messageOf(error);
+        if (message !== this.lastError) this.log.warn({ error: message }, 'Temporal is unreachable');
+        this.lastError = message;
+      }
+      await pause(this.unreachableSince === undefined ? PROBE_INTERVAL : SECOND / 4, stop);
+    }
+  }
+
+  private async probe(): Promise<void> {
+    const running = await Promise.all(this.singletons.map((id) => this.isRunning(id)));
+    if (this.unreachableSince !== undefined) {
+      this.log.info('Temporal is reachable');
+      this.workerAnsweredAt = Date.now();
+    }
+    // A missing workflow may mean a new database, which lacks the search attributes too.
+    const isDeep = running.includes(false) || Date.now() - this.deepProbeAt > DEEP_PROBE_INTERVAL;
+    if (isDeep) this.isSearchable = await this.ensureSearchAttributes();
+    this.unreachableSince = undefined;
+    for (const [index, id] of this.singletons.entries()) if (!running[index]) this.wake(id, 'change');
+    if (!isDeep) return;
+    this.deepProbeAt = Date.now();
+    void this.call(() => this.client.workflow.getHandle('sweep').query('status')).then(
+      () => (this.workerAnsweredAt = Date.now()),
+      () => undefined,
+    );
+  }
+
+  private async isRunning(id: string): Promise<boolean> {
+    try {
+      return (await this.call(() => this.client.workflow.getHandle(id).describe())).status.name === 'RUNNING';
+    } catch (error) {
+      if (error instanceof WorkflowNotFoundError) return false;
+      throw error;
+    }
+  }
+
+  /** Temporal Cloud and locked-down servers refuse to register them, and then Lotse does without. */
+  private async ensureSearchAttributes(): Promise<boolean> {
+    const succeeds = (work: () => Promise<unknown>): Promise<boolean> =>
+      this.call(work).then(
+        () => true,
+        () => false,
+      );
+    const areKnown = (): Promise<boolean> =>
+      succeeds(() => this.client.workflow.count(SEARCH_ATTRIBUTES.map((name) => `${name} = '-'`).join(' AND ')));
+    if (await areKnown()) return true;
+    const { connection, options } = this.client;
+    for (const name of SEARCH_ATTRIBUTES) {
+      const request = { namespace: options.namespace, searchAttributes: { [name]: KEYWORD } };
+      if (connection instanceof Connection)
+        await succeeds(() => connection.operatorService.addSearchAttributes(request));
+    }
+    return areKnown();
+  }
+
+  private call<T>(work: () => Promise<T>): Promise<T> {
+    return this.client.withDeadline(Date.now() + DEADLINE, work);
+  }
+}

@@ -1,0 +1,87 @@
+import { fileURLToPath } from 'node:url';
+import { NativeConnection, Runtime, Worker, type Logger as TemporalLogger, type LogLevel } from '@temporalio/worker';
+import type { Logger } from 'pino';
+import type { Activities } from '../activities/index.js';
+import { messageOf } from '../lib/errors.js';
+import { pause, SECOND } from '../lib/time.js';
+import { TASK_QUEUE } from '../lib/workflow-ids.js';
+import type { TemporalSettings } from './settings/temporal.js';
+
+/** Keeps a Temporal worker running, whenever there is a server to run it against. */
+export class TemporalWorker {
+  private worker?: Worker;
+
+  constructor(
+    private readonly address: string,
+    private readonly settings: TemporalSettings,
+    private readonly activities: Activities,
+    private readonly log: Logger,
+  ) {}
+
+  get isRunning(): boolean {
+    return this.worker?.getState() === 'RUNNING';
+  }
+
+  async run(isReachable: () => boolean, stop: AbortSignal): Promise<void> {
+    Runtime.install({
+      logger: forwardTo(this.log),
+      shutdownSignals: [],
+      telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+    });
+    stop.addEventListener('abort', () => {
+      if (this.isRunning) this.worker?.shutdown();
+    });
+    while (!stop.aborted) {
+      if (!isReachable()) await pause(20, stop);
+      else {
+        await this.runOnce(stop).catch((error: unknown) =>
+          this.log.error({ error: messageOf(error) }, 'The Temporal worker failed'),
+        );
+        await pause(SECOND, stop);
+      }
+    }
+  }
+
+  private async runOnce(stop: AbortSignal): Promise<void> {
+    const connection = await NativeConnection.connect({ ...this.settings.connection, address: this.address });
+    try {
+      this.worker = await Worker.create({
+        connection,
+        namespace: this.settings.namespace,
+        taskQueue: TASK_QUEUE,
+        workflowBundle: { codePath: fileURLToPath(new URL('../workflow-bundle.js', import.meta.url)) },
+        activities: this.activities,
+        // Activities mostly wait in a queue. With fewer slots, they could keep a new Node from getting one.
+        maxConcurrentActivityTaskExecutions: 10_000,
+        maxCachedWorkflows: 200,
+        // How long a workflow's next task waits for a worker that has died.
+        stickyQueueScheduleToStartTimeout: '2 seconds',
+        maxHeartbeatThrottleInterval: '2 seconds',
+        shutdownGraceTime: '1 second',
+        shutdownForceTime: '5 seconds',
+      });
+      const running = this.worker.run();
+      if (stop.aborted) this.worker.shutdown();
+      await running;
+    } finally {
+      await connection.close().catch(() => undefined);
+    }
+  }
+}
+
+/** Temporal's own lines, as pino JSON. What it calls information is routine, and so debug here. */
+function forwardTo(parent: Logger): TemporalLogger {
+  const logger = parent.child({ component: 'temporal' });
+  const levels = { TRACE: 'trace', DEBUG: 'trace', INFO: 'debug', WARN: 'warn', ERROR: 'error' } as const;
+  const log = (level: LogLevel, message: string, { error, ...meta }: Record<string, unknown> = {}): void => {
+    logger[levels[level]]({ ...meta, taskToken: undefined, error: error && messageOf(error) }, message);
+  };
+  return {
+    log,
+    trace: (message, meta) => log('TRACE', message, meta),
+    debug: (message, meta) => log('DEBUG', message, meta),
+    info: (message, meta) => log('INFO', message, meta),
+    warn: (message, meta) => log('WARN', message, meta),
+    error: (message, meta) => log('ERROR', message, meta),
+  };
+}
