@@ -1,0 +1,83 @@
+// Ways to watch a stack that most end-to-end tests share.
+import { expect } from 'vitest';
+import { isTainted, type JoinOptions, type Stack } from '../../scripts/stack/index.js';
+import type { Status } from '../../workflows/messages.js';
+
+/** Undefined while the workflow does not exist or no worker answers. */
+export function statusOf({ temporal: { client } }: Stack, workflowId: string): Promise<Status | undefined> {
+  const query = () => client.workflow.getHandle(workflowId).query<Status>('status');
+  return client.withDeadline(Date.now() + 5000, query).catch(() => undefined);
+}
+
+/** Waits for a pass to end in `state`. */
+export async function reaches(stack: Stack, workflowId: string, state: Status['state'] = 'ready'): Promise<Status> {
+  let status: Status | undefined;
+  await expect.poll(async () => (status = await statusOf(stack, workflowId))).toMatchObject({ state });
+  return status!;
+}
+
+/** Sends `resync`, and waits for the end of the pass that it causes. */
+export async function resync(stack: Stack, workflowId: string): Promise<Status> {
+  await expect.poll(() => statusOf(stack, workflowId)).toBeDefined();
+  const before = (await statusOf(stack, workflowId))?.lastResyncAt;
+  await stack.temporal.client.workflow.getHandle(workflowId).signal('resync');
+  return passEnds(stack, workflowId, (status) => status.lastResyncAt !== before);
+}
+
+/** Waits for the end of a sweep that began after this call. It resyncs nothing, so caches and waits stay in force. */
+export async function nextSweep(stack: Stack): Promise<Status> {
+  let status = await passEnds(stack, 'sweep', () => true);
+  const { lastPassAt } = status;
+  await stack.temporal.client.workflow.getHandle('sweep').signal('wake', { urgent: true });
+  status = await passEnds(stack, 'sweep', (next) => next.lastPassAt !== lastPassAt);
+  return status;
+}
+
+async function passEnds(stack: Stack, workflowId: string, isIt: (status: Status) => boolean): Promise<Status> {
+  let status: Status | undefined;
+  const hasEnded = async () => {
+    status = await statusOf(stack, workflowId);
+    return status !== undefined && status.state !== 'working' && isIt(status);
+  };
+  await expect.poll(hasEnded, { message: `a pass of ${workflowId} ends` }).toBe(true);
+  return status!;
+}
+
+/** Joins a Node, and waits for its taint to go. */
+export async function joined(stack: Stack, name: string, options?: JoinOptions) {
+  const { server } = await stack.join(name, options);
+  await expect.poll(async () => isTainted(await stack.kube.getNode(name))).toBe(false);
+  return { server, node: (await stack.kube.getNode(name))! };
+}
+
+/** Gateways by destination. */
+export function routesOf({ sim, network }: Stack): Record<string, string> {
+  return Object.fromEntries(
+    sim.networks.get(network.id).routes.map(({ destination, gateway }) => [destination, gateway]),
+  );
+}
+
+/** The load balancer with this Service's owner label. */
+export async function loadBalancerOf({ sim, kube }: Stack, serviceKey: string) {
+  const uid = (await kube.getService(serviceKey))?.metadata?.uid;
+  return sim.loadBalancers.list().find(({ labels }) => uid !== undefined && labels['hcloud-ccm/service-uid'] === uid);
+}
+
+/** Server IDs, addresses and selectors, sorted. */
+export async function targetsOf(stack: Stack, serviceKey: string) {
+  const targets = (await loadBalancerOf(stack, serviceKey))?.targets;
+  return targets
+    ?.map((one) => ('server' in one ? one.server.id : 'ip' in one ? one.ip.ip : one.label_selector.selector))
+    .sort();
+}
+
+export async function eventReasons({ kube }: Stack, kind: string, key: string) {
+  return (await kube.events(kind, key)).map(({ reason }) => reason);
+}
+
+/** Changes with any write to a Node or a Service, and with any new Event. */
+export async function clusterVersions({ kube }: Stack) {
+  const events = await kube.list<{ metadata?: { name?: string; resourceVersion?: string } }>('/api/v1/events');
+  const objects = [...(await kube.listNodes()), ...(await kube.listServices()), ...events];
+  return objects.map(({ metadata }) => `${metadata?.name}@${metadata?.resourceVersion}`);
+}
