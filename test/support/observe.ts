@@ -66,9 +66,7 @@ export async function loadBalancerOf({ sim, kube }: Stack, serviceKey: string) {
 /** Server IDs, addresses and selectors, sorted. */
 export async function targetsOf(stack: Stack, serviceKey: string) {
   const targets = (await loadBalancerOf(stack, serviceKey))?.targets;
-  return targets
-    ?.map((one) => ('server' in one ? one.server.id : 'ip' in one ? one.ip.ip : one.label_selector.selector))
-    .sort();
+  return targets?.map((one) => one.server?.id ?? one.ip?.ip ?? one.label_selector?.selector).sort();
 }
 
 export async function eventReasons({ kube }: Stack, kind: string, key: string) {

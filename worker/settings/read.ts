@@ -1,6 +1,7 @@
 // Turns declarations and text into values, gathering every error.
 import { readFileSync } from 'node:fs';
 import { codeOf } from '../../lib/errors.js';
+import { decodeText } from '../../lib/text.js';
 import { quote } from '../../plan/problem.js';
 import { goBoolean } from '../../plan/syntax/values.js';
 import type { Setting, Values } from './declare.js';
@@ -45,7 +46,6 @@ export function secretFile(name: string, env: Texts): string | undefined {
   return env[name] === undefined ? env[`${name}_FILE`] || undefined : undefined;
 }
 
-/** Windows tools save text as UTF-16, or with a byte-order mark, which TextDecoder drops. */
 function readSecretFile(name: string, file: string): string {
   let bytes: Buffer;
   try {
@@ -55,10 +55,7 @@ function readSecretFile(name: string, file: string): string {
       cause: error,
     });
   }
-  const mark = bytes.subarray(0, 2).toString('hex');
-  const text = new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8')
-    .decode(bytes)
-    .trim();
+  const text = decodeText(bytes).trim();
   if (text === '') throw new Error(`${name}_FILE is ${quote(file)}, which is empty: put the value in it`);
   return text;
 }
