@@ -1,0 +1,132 @@
+import { inspect } from 'node:util';
+import { pino } from 'pino';
+import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import { Project } from '../../hetzner/project.js';
+import { Transport } from '../../hetzner/transport.js';
+import { startSimulator, type Simulator } from '../../simulator/index.js';
+
+let sim: Simulator;
+let project: Project;
+let networkId: number;
+
+const open = (network: string, token = sim.token) =>
+  new Project(new Transport(sim.cloudUrl, token, pino({ enabled: false })), { network, listServersOnBursts: true });
+const addServers = (count: number) => Array.from({ length: count }, (_, n) => sim.servers.add({ name: `server-${n}` }));
+const addRoute = (n: number) =>
+  project.write({
+    path: `/networks/${networkId}/actions/add_route`,
+    body: { destination: `10.244.${n}.0/24`, gateway: '10.0.0.2' },
+  });
+const requests = (path: string) => sim.log.requests({ path });
+
+beforeEach(async () => {
+  sim = await startSimulator();
+  networkId = sim.networks.add({ name: '42' }).id;
+  project = open('42');
+});
+afterEach(() => sim.close());
+
+describe('reading', () => {
+  test('a listing has every page, and unknown fields do no harm', async () => {
+    addServers(120);
+    sim.servers.add({ name: 'odd', ipv4: null, extra: { novelty: [1] } });
+    expect(await project.servers.all(Date.now())).toHaveLength(121);
+    expect(requests('/servers')).toHaveLength(3);
+  });
+
+  test('a server that a listing misses is asked for by ID, not taken for gone', async () => {
+    const servers = addServers(60);
+    sim.faults.shiftList({ path: '/servers' });
+    const since = Date.now();
+    expect(await project.servers.all(since)).toHaveLength(59);
+    expect(await project.servers.byId(servers[50]!.id, since)).toMatchObject({ name: 'server-50' });
+  });
+
+  test('a new server is found although the cache is fresh, with one request', async () => {
+    addServers(120);
+    await project.servers.all(Date.now());
+    sim.servers.add({ name: 'a&b=c' });
+    sim.log.clear();
+    expect(await project.servers.byName('a&b=c', 0)).toMatchObject({ name: 'a&b=c' });
+    expect(sim.log.requests()).toHaveLength(1);
+  });
+
+  test('a burst of misses shares one listing', async () => {
+    const servers = addServers(100);
+    const since = Date.now();
+    const found = await Promise.all(servers.map(({ name }) => project.servers.byName(name, since)));
+    expect(found.map((server) => server?.id)).toEqual(servers.map(({ id }) => id));
+    expect(sim.log.requests()).toHaveLength(2);
+  });
+
+  test("only Hetzner's own not_found means gone", async () => {
+    expect(await project.servers.byId(7, 0)).toBeUndefined();
+    sim.faults.error({ path: '/servers*' }, { status: 404, envelope: false });
+    await expect(project.servers.reload(8)).rejects.toThrow('HTTP 404');
+    expect(project.servers.peek(8)).toBeUndefined();
+  });
+
+  test('a read is repeated after an outage', async () => {
+    addServers(1);
+    sim.faults.error({ path: '/servers', times: 1 }, { status: 502, envelope: false });
+    sim.faults.drop({ path: '/servers', times: 1 });
+    expect(await project.servers.all(Date.now())).toHaveLength(1);
+  });
+
+  test('a network is tried as an ID and then as a name', async () => {
+    expect(await project.network?.get(0)).toMatchObject({ id: networkId });
+    expect(await open(String(networkId)).network?.get(0)).toMatchObject({ name: '42' });
+    await expect(open('other').verify()).rejects.toThrow('HCLOUD_NETWORK is "other"');
+  });
+
+  test('an error does not hold the token', async () => {
+    const token = 'b'.repeat(64);
+    sim.faults.drop({});
+    const error = await open('42', token)
+      .verify()
+      .catch((thrown: unknown) => thrown);
+    expect(error).toMatchObject({ code: 'unreachable' });
+    expect(inspect(error, { depth: null })).not.toContain(token);
+  });
+});
+
+describe('writing', () => {
+  test('a write is repeated while its resource is busy', async () => {
+    await Promise.all([addRoute(1), addRoute(2)]);
+    expect(sim.networks.get(networkId).routes).toHaveLength(2);
+  });
+
+  test('a write whose reply is lost is not repeated', async () => {
+    sim.faults.drop({ method: 'POST', times: 1 }, 'after');
+    await expect(addRoute(1)).rejects.toMatchObject({ isOutage: true });
+    expect(sim.log.writes()).toHaveLength(1);
+  });
+
+  test('a failed action is an error with its code', async () => {
+    sim.faults.failAction({ method: 'POST' }, { code: 'action_failed', message: 'no luck' });
+    await expect(addRoute(1)).rejects.toThrow('add_route failed: no luck (action_failed)');
+  });
+
+  test('a guard stops a repeat that is no longer wanted', async () => {
+    sim.faults.error({ method: 'POST' }, { status: 423, code: 'locked' });
+    const guard = () => {
+      if (sim.log.writes().length > 0) throw new Error('superseded');
+    };
+    await expect(project.write({ path: `/networks/${networkId}/actions/add_route`, guard })).rejects.toThrow(
+      'superseded',
+    );
+    expect(sim.log.writes()).toHaveLength(1);
+  });
+
+  test('polls are batched, 25 IDs at most', async () => {
+    const ids = Array.from(
+      { length: 30 },
+      (_, n) => sim.loadBalancers.add({ name: `lb-${n}`, load_balancer_type: 'lb11', location: 'fsn1' }).id,
+    );
+    const body = { type: 'least_connections' };
+    await Promise.all(ids.map((id) => project.write({ path: `/load_balancers/${id}/actions/change_algorithm`, body })));
+    const sizes = requests('/actions').map(({ query }) => query.id!.length);
+    expect(Math.max(...sizes)).toBeLessThanOrEqual(25);
+    expect(sizes.length).toBeLessThan(10);
+  });
+});
