@@ -1,10 +1,13 @@
-import { connect } from '../worker/connections.js';
+import { connect, refusalOf } from '../worker/connections.js';
 import { dryRun, type DryRun } from '../worker/dry-run.js';
 import { readSettings } from '../worker/settings/settings.js';
 import { print, type OutputOptions } from './output.js';
 
 export async function plan(flags: string[], options: OutputOptions): Promise<number> {
-  const result = await dryRun(connect(readSettings(flags, process.env), 'stderr'));
+  const result = await dryRun(connect(readSettings(flags, process.env), 'stderr')).catch((error: unknown) => {
+    const refusal = refusalOf(error);
+    throw refusal === undefined ? error : new Error(refusal);
+  });
   print(result, options, render);
   return result.objects.some(({ changes }) => changes.length > 0) ? 2 : 0;
 }

@@ -1,7 +1,7 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { pause } from '../lib/time.js';
 import { goDuration } from '../plan/syntax/values.js';
-import { runningWorkflows } from '../worker/temporal-client.js';
+import { promptly, runningWorkflows } from '../worker/temporal-client.js';
 import { print, type OutputOptions } from './output.js';
 import { show } from './status.js';
 import { noSuchWorkflow, openTemporal, readRows, workflowIdOf, type Row } from './workflows.js';
@@ -24,7 +24,7 @@ export async function resync(object: string | undefined, options: ResyncOptions)
   const ids = id === 'sweep' && options.wait ? [...new Set([id, ...(await runningWorkflows(client))])].sort() : [id];
   const before = options.wait ? await readRows(client, ids) : [];
   try {
-    await client.workflow.getHandle(id).signal('resync');
+    await promptly(client, () => client.workflow.getHandle(id).signal('resync'));
   } catch (error) {
     throw error instanceof WorkflowNotFoundError ? noSuchWorkflow(id) : error;
   }
@@ -41,12 +41,8 @@ async function nextResults(client: Client, before: Row[], deadline: number): Pro
     if (Date.now() > deadline)
       throw new Error(`${open[0]?.object} is still at work: try "lotse status", or a longer --timeout`);
     await pause(200);
-    for (const [index, row] of (
-      await readRows(
-        client,
-        open.map(({ object }) => object),
-      )
-    ).entries()) {
+    const ids = open.map(({ object }) => object);
+    for (const [index, row] of (await readRows(client, ids)).entries()) {
       const hasPassed = !['working', 'unknown'].includes(row.state) && row.lastResyncAt !== open[index]?.lastResyncAt;
       if (hasPassed || row.state === 'gone') results.set(row.object, row);
     }

@@ -8,6 +8,10 @@ export async function status(object: string | undefined, options: OutputOptions)
   const ids = id === undefined ? [...(await runningWorkflows(client))].sort() : [id];
   const rows = (await readRows(client, ids)).filter(({ state }) => state !== 'gone');
   if (id !== undefined && rows.length === 0) throw noSuchWorkflow(id);
+  if (rows.length === 0)
+    throw new Error(
+      'no workflow is running: check that "lotse run" is, with this TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE',
+    );
   return show(rows, id !== undefined, options);
 }
 

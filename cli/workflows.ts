@@ -6,7 +6,7 @@ import { nodeWorkflowId, serviceWorkflowId } from '../lib/workflow-ids.js';
 import { SettingsError } from '../worker/settings/read.js';
 import { readTemporalSettings } from '../worker/settings/temporal.js';
 import { findTemporal } from '../worker/state-dir.js';
-import { createClient } from '../worker/temporal-client.js';
+import { createClient, ping } from '../worker/temporal-client.js';
 import type { Status } from '../workflows/messages.js';
 
 const DEADLINE = 10 * SECOND;
@@ -22,13 +22,14 @@ export async function openTemporal(): Promise<Client> {
   const address = findTemporal(settings);
   const client = createClient(address, settings);
   try {
-    await client.withDeadline(Date.now() + DEADLINE / 2, () =>
-      client.workflowService.describeNamespace({ namespace: settings.namespace }),
-    );
+    await ping(client);
   } catch (error) {
-    throw new Error(`Temporal at ${address} does not answer. Set TEMPORAL_ADDRESS, or run this in the leader's pod`, {
-      cause: error,
-    });
+    throw new Error(
+      `Temporal at ${address} does not answer. Set TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or run this in the leader's pod`,
+      {
+        cause: error,
+      },
+    );
   }
   return client;
 }

@@ -1,4 +1,5 @@
 import type { Logger } from 'pino';
+import { isCloudError } from '../hetzner/errors.js';
 import { Project } from '../hetzner/project.js';
 import { Transport } from '../hetzner/transport.js';
 import { KubeApi } from '../kube/api.js';
@@ -28,4 +29,11 @@ export function connect(settings: Settings, logTo: 'stdout' | 'stderr'): Connect
     return current.project;
   };
   return { settings, credentials, log, cluster: new Cluster(new KubeApi(settings.kubeConfig), log), project };
+}
+
+/** The cause and the cure, if `error` means that the token or the network is wrong. */
+export function refusalOf(error: unknown): string | undefined {
+  if (isCloudError(error, 'network_not_found')) return error.message;
+  if (!isCloudError(error, 'unauthorized')) return undefined;
+  return `Hetzner refuses HCLOUD_TOKEN: ${error.message}. Give a token of the cluster's project`;
 }

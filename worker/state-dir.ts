@@ -1,6 +1,16 @@
 // The embedded Temporal's files.
-import { existsSync, mkdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import {
+  accessSync,
+  constants,
+  existsSync,
+  mkdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
 import type { TemporalSettings } from './settings/temporal.js';
 
 const ADDRESS_FILE = 'address';
@@ -10,6 +20,17 @@ export function prepareStateDir(dir: string, address: string): string {
   mkdirSync(dir, { recursive: true, mode: 0o700 });
   writeFileSync(join(dir, ADDRESS_FILE), address);
   return join(dir, 'temporal.db');
+}
+
+/** Whether `prepareStateDir` would succeed, found out without writing. */
+export function isWritable(dir: string): boolean {
+  if (!existsSync(dir)) return isWritable(dirname(resolve(dir)));
+  try {
+    accessSync(dir, constants.W_OK);
+    return statSync(dir).isDirectory();
+  } catch {
+    return false;
+  }
 }
 
 /** Keeps the last damaged database, and only that one, for whoever wants to look at it. */

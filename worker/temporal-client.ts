@@ -3,6 +3,9 @@ import { SECOND } from '../lib/time.js';
 import { TASK_QUEUE } from '../lib/workflow-ids.js';
 import type { TemporalSettings } from './settings/temporal.js';
 
+export const SEARCH_ATTRIBUTES = ['LotseState', 'LotseServer'];
+const DEADLINE = 5 * SECOND;
+
 /** Connects on first use, so that Temporal may be down at the start. */
 export function createClient(address: string, { namespace, connection }: TemporalSettings): Client {
   const channelArgs = {
@@ -19,6 +22,28 @@ export function createClient(address: string, { namespace, connection }: Tempora
     workflow,
     connection: Connection.lazy({ ...connection, address, metadata, channelArgs }),
   });
+}
+
+/** Without a deadline, a call to a server that has gone silent never ends. */
+export function promptly<T>(client: Client, call: () => Promise<T>): Promise<T> {
+  return client.withDeadline(Date.now() + DEADLINE, call);
+}
+
+export function succeeds(client: Client, call: () => Promise<unknown>): Promise<boolean> {
+  return promptly(client, call).then(
+    () => true,
+    () => false,
+  );
+}
+
+/** Fails unless the server answers and has the namespace. */
+export async function ping(client: Client): Promise<void> {
+  await promptly(client, () => client.workflowService.describeNamespace({ namespace: client.options.namespace }));
+}
+
+/** Listing them needs an operator's rights, so this tries a search by them. */
+export function hasSearchAttributes(client: Client): Promise<boolean> {
+  return succeeds(client, () => client.workflow.count(SEARCH_ATTRIBUTES.map((name) => `${name} = '-'`).join(' AND ')));
 }
 
 /** The IDs of Lotse's running workflows. The list may lag behind by a moment. */

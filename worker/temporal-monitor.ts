@@ -3,10 +3,9 @@ import type { Logger } from 'pino';
 import type { Wake } from '../activities/context.js';
 import { messageOf } from '../lib/errors.js';
 import { MINUTE, pause, SECOND } from '../lib/time.js';
+import { hasSearchAttributes, promptly, SEARCH_ATTRIBUTES, succeeds } from './temporal-client.js';
 
-const SEARCH_ATTRIBUTES = ['LotseState', 'LotseServer'];
 const KEYWORD = 2;
-const DEADLINE = 5 * SECOND;
 const PROBE_INTERVAL = 5 * SECOND;
 const DEEP_PROBE_INTERVAL = 30 * SECOND;
 const STUCK_AFTER = 3 * MINUTE;
@@ -16,7 +15,7 @@ export class TemporalMonitor {
   /** Since when Temporal has not answered. It has not at the start. */
   unreachableSince?: number = Date.now();
   isSearchable = false;
-  private workerAnsweredAt = Date.now();
+  workerAnsweredAt = Date.now();
   private deepProbeAt = 0;
   private lastError?: string;
 
@@ -62,15 +61,20 @@ export class TemporalMonitor {
     for (const [index, id] of this.singletons.entries()) if (!running[index]) this.wake(id, 'change');
     if (!isDeep) return;
     this.deepProbeAt = Date.now();
-    void this.call(() => this.client.workflow.getHandle('sweep').query('status')).then(
-      () => (this.workerAnsweredAt = Date.now()),
-      () => undefined,
-    );
+    void this.probeWorker();
+  }
+
+  /** Only a worker can answer a query. */
+  private async probeWorker(): Promise<void> {
+    const query = (): Promise<unknown> => this.client.workflow.getHandle('sweep').query('status');
+    if (await succeeds(this.client, query)) this.workerAnsweredAt = Date.now();
   }
 
   private async isRunning(id: string): Promise<boolean> {
     try {
-      return (await this.call(() => this.client.workflow.getHandle(id).describe())).status.name === 'RUNNING';
+      return (
+        (await promptly(this.client, () => this.client.workflow.getHandle(id).describe())).status.name === 'RUNNING'
+      );
     } catch (error) {
       if (error instanceof WorkflowNotFoundError) return false;
       throw error;
@@ -79,24 +83,14 @@ export class TemporalMonitor {
 
   /** Temporal Cloud and locked-down servers refuse to register them, and then Lotse does without. */
   private async ensureSearchAttributes(): Promise<boolean> {
-    const succeeds = (work: () => Promise<unknown>): Promise<boolean> =>
-      this.call(work).then(
-        () => true,
-        () => false,
-      );
-    const areKnown = (): Promise<boolean> =>
-      succeeds(() => this.client.workflow.count(SEARCH_ATTRIBUTES.map((name) => `${name} = '-'`).join(' AND ')));
-    if (await areKnown()) return true;
-    const { connection, options } = this.client;
+    const { client } = this;
+    const { connection, options } = client;
+    if (await hasSearchAttributes(client)) return true;
+    if (!(connection instanceof Connection)) return false;
     for (const name of SEARCH_ATTRIBUTES) {
       const request = { namespace: options.namespace, searchAttributes: { [name]: KEYWORD } };
-      if (connection instanceof Connection)
-        await succeeds(() => connection.operatorService.addSearchAttributes(request));
+      await succeeds(client, () => connection.operatorService.addSearchAttributes(request));
     }
-    return areKnown();
-  }
-
-  private call<T>(work: () => Promise<T>): Promise<T> {
-    return this.client.withDeadline(Date.now() + DEADLINE, work);
+    return hasSearchAttributes(client);
   }
 }

@@ -1,0 +1,90 @@
+// What `lotse doctor` makes of the cluster: permissions, and an HCCM that is still there.
+import type { Permission, Workload } from '../../kube/inspect.js';
+import { fail, faultsOr, warn, type Verdict } from './verdict.js';
+
+/** What is switched on, as far as it bears on permissions. */
+export interface Needs {
+  initializeNodes: boolean;
+  nodeLifecycle: boolean;
+  routes: boolean;
+  loadBalancers: boolean;
+  leaseNamespace: string;
+  leases: string[];
+}
+
+export interface Requirement extends Permission {
+  /** Set if Lotse runs without the permission: what it then lacks. */
+  loss?: string;
+}
+
+export function requirements(needs: Needs): Requirement[] {
+  const { initializeNodes, nodeLifecycle, routes, loadBalancers, leases } = needs;
+  const may = (isNeeded: boolean, verbs: string, rest: Omit<Requirement, 'verb'>): Requirement[] =>
+    isNeeded ? verbs.split(' ').map((verb) => ({ verb, ...rest })) : [];
+  const lease = { group: 'coordination.k8s.io', resource: 'leases', namespace: needs.leaseNamespace };
+  return [
+    ...may(true, 'get list watch', { resource: 'nodes' }),
+    ...may(initializeNodes || nodeLifecycle, 'patch', { resource: 'nodes' }),
+    ...may(nodeLifecycle, 'delete', { resource: 'nodes' }),
+    ...may(initializeNodes || routes, 'patch', { resource: 'nodes', subresource: 'status' }),
+    ...may(loadBalancers, 'list watch', { resource: 'services' }),
+    ...may(loadBalancers, 'patch', { resource: 'services', subresource: 'status' }),
+    ...may(leases.length > 0, 'create', lease),
+    ...leases.flatMap((name) => may(true, 'get update', { ...lease, name })),
+    ...may(true, 'create', { resource: 'events', loss: 'no Event says why an object is blocked' }),
+    ...may(loadBalancers, 'get', {
+      resource: 'namespaces',
+      name: 'kube-system',
+      loss: "Lotse cannot tell this cluster's load balancers from another's once their Service is gone",
+    }),
+    ...may(loadBalancers, 'list watch', {
+      group: 'discovery.k8s.io',
+      resource: 'endpointslices',
+      loss: "targets cannot follow a Service's pods",
+    }),
+  ];
+}
+
+export function judgePermissions(denied: Requirement[]): Verdict[] {
+  const losses = [...new Set(denied.map(({ loss }) => loss))];
+  return faultsOr(
+    'The account that runs this command has every permission that the settings need',
+    losses.map((loss) => {
+      const list = denied.filter((one) => one.loss === loss).map(describePermission);
+      const cure = `grant ${list.length > 1 ? 'these' : 'it'} in Lotse's ClusterRole`;
+      const fact = `This account may not ${list.join(', ')}`;
+      return loss === undefined ? fail(`${fact}: ${cure}`) : warn(`${fact}, so ${loss}: ${cure}`);
+    }),
+  );
+}
+
+function describePermission({ verb, resource, subresource, name, namespace }: Permission): string {
+  return [verb, subresource ? `${resource}/${subresource}` : resource, name, namespace && `in ${namespace}`]
+    .filter(Boolean)
+    .join(' ');
+}
+
+/** Only the image tells: after a swap of the image, Lotse runs under HCCM's name. */
+const HCCM_IMAGE = /(^|\/)(hcloud|hetzner)-cloud-controller-manager(-[\w-]+)?([:@][^/]*)?$/;
+
+/** `workloads` are those of kube-system, or undefined if they may not be listed. */
+export function judgeHccm(workloads: Workload[] | undefined): Verdict[] {
+  if (!workloads) {
+    return [
+      warn(
+        'This account may not list deployments and daemonsets in kube-system, so a running HCCM would go unnoticed: grant that, or look with "kubectl -n kube-system get deployments,daemonsets -o wide"',
+      ),
+    ];
+  }
+  return faultsOr(
+    "No Deployment or DaemonSet in kube-system runs HCCM's image",
+    workloads
+      .filter(({ images, pods }) => pods > 0 && images.some((image) => HCCM_IMAGE.test(image)))
+      .map(({ kind, name }) => {
+        const stop = kind === 'deployment' ? `scale ${kind}/${name} --replicas=0` : `delete ${kind}/${name}`;
+        return fail(
+          `${kind}/${name} runs HCCM, which usually holds no Lease and would work against Lotse: stop it with "kubectl -n kube-system ${stop}" before Lotse runs, and take it out of your installer`,
+        );
+      }),
+  );
+}

@@ -1,0 +1,115 @@
+// `lotse doctor`: gathers the facts that plan/checkup/ judges. It writes nothing, and does not call Robot.
+import { readLedger, ROBOT_LEASE } from '../activities/robot-lease.js';
+import { isCloudError } from '../hetzner/errors.js';
+import type { Server } from '../hetzner/resources.js';
+import { isPermitted, listWorkloads } from '../kube/inspect.js';
+import { Lease } from '../kube/lease.js';
+import { messageOf } from '../lib/errors.js';
+import { ANY_AGE } from '../lib/time.js';
+import { judgeClusterCidr, judgeLimits, judgeNetwork, judgeRobot, judgeToken } from '../plan/checkup/hetzner.js';
+import { judgeHccm, judgePermissions, requirements } from '../plan/checkup/kubernetes.js';
+import { judgeEmbeddedTemporal, judgeOutsideTemporal } from '../plan/checkup/temporal.js';
+import { fail, faultsOr, ok, warn, type Verdict } from '../plan/checkup/verdict.js';
+import { OWNER_LABEL } from '../plan/load-balancer/ownership.js';
+import { refusalOf, type Connections } from './connections.js';
+import { checkProgram } from './embedded-temporal.js';
+import type { TemporalSettings } from './settings/temporal.js';
+import { isWritable } from './state-dir.js';
+import { createClient, hasSearchAttributes, ping } from './temporal-client.js';
+
+export interface Diagnosis extends Verdict {
+  check: string;
+}
+
+export async function checkup(connections: Connections): Promise<Diagnosis[]> {
+  const { settings, cluster } = connections;
+  const results = await Promise.all([
+    diagnose('settings', () => faultsOr('Valid', settings.warnings.map(warn))),
+    diagnose('rbac', () => checkPermissions(connections)),
+    diagnose('hccm', async () => judgeHccm(await listWorkloads(cluster.api, 'kube-system'))),
+    diagnose('temporal', () => checkTemporal(settings.temporal)),
+    checkCloud(connections),
+    settings.robot ? diagnose('robot', () => checkRobot(connections)) : [],
+  ]);
+  return results.flat();
+}
+
+/** A check that breaks down fails, and keeps no other from running. */
+async function diagnose(check: string, judge: () => Promise<Verdict[]> | Verdict[]): Promise<Diagnosis[]> {
+  try {
+    return (await judge()).map((verdict) => ({ check, ...verdict }));
+  } catch (error) {
+    const cure = isCloudError(error, 'unreachable', 'http_error', 'bad_reply')
+      ? 'check HCLOUD_ENDPOINT, DNS and the way to the internet'
+      : 'try again once that is mended';
+    return [{ check, ...fail(refusalOf(error) ?? `Cannot be checked (${messageOf(error)}): ${cure}`) }];
+  }
+}
+
+async function checkPermissions({ settings, cluster }: Connections): Promise<Verdict[]> {
+  const { duties, election, robot, leaseNamespace } = settings;
+  const required = requirements({
+    ...duties,
+    routes: duties.routes !== undefined,
+    loadBalancers: duties.loadBalancers !== undefined,
+    leaseNamespace,
+    leases: [election?.name, robot && ROBOT_LEASE].filter((name) => name !== undefined),
+  });
+  const answers = await Promise.all(required.map((one) => isPermitted(cluster.api, one)));
+  return judgePermissions(required.filter((_, index) => !answers[index]));
+}
+
+async function checkTemporal(settings: TemporalSettings): Promise<Verdict[]> {
+  const { address, namespace } = settings;
+  if (address === undefined) {
+    const { stateDir } = settings.embedded;
+    return judgeEmbeddedTemporal({ programErrors: checkProgram(settings), stateDir, isWritable: isWritable(stateDir) });
+  }
+  const client = createClient(address, settings);
+  const error = await ping(client).then(() => undefined, messageOf);
+  const isSearchable = error === undefined && (await hasSearchAttributes(client));
+  return judgeOutsideTemporal({ address, namespace, error, isSearchable });
+}
+
+async function checkCloud(connections: Connections): Promise<Diagnosis[]> {
+  const { settings, cluster } = connections;
+  const project = connections.project();
+  const { routes } = settings.duties;
+  const kubernetes = await diagnose('kubernetes', async () => {
+    await Promise.all([cluster.nodes.refresh(), settings.duties.loadBalancers && cluster.services.refresh()]);
+    return [ok(`Answers, and has ${cluster.nodes.all.length} Nodes`)];
+  });
+  const nodes = cluster.nodes.all;
+
+  let servers: Server[] | undefined;
+  const token = await diagnose('token', async () => {
+    // Urgent, or a budget that is nearly spent would hold back the very check that reports it.
+    servers = await project.servers.all(Date.now(), 'urgent');
+    return judgeToken(nodes, servers);
+  });
+  if (!servers) return [...kubernetes, ...token];
+
+  const attachment = await diagnose('network', async () => {
+    const network = await project.network?.get(ANY_AGE);
+    return network ? judgeNetwork(network, nodes, servers ?? []) : [ok('HCLOUD_NETWORK is not set, so none is used')];
+  });
+  const network = project.network?.last;
+  const cidr =
+    routes && network ? await diagnose('cluster-cidr', () => judgeClusterCidr(routes.clusterCidr, network, nodes)) : [];
+  const limits = await diagnose('limits', async () => {
+    const uids = new Set<string | undefined>(cluster.services.all.map(({ uid }) => uid));
+    return judgeLimits({
+      loadBalancers: await project.loadBalancers.all(Date.now(), 'urgent'),
+      isOurs: ({ labels }) => uids.has(labels[OWNER_LABEL]),
+      budget: project.transport.budget,
+      network,
+      routesOn: routes !== undefined,
+    });
+  });
+  return [...kubernetes, ...token, ...attachment, ...cidr, ...limits];
+}
+
+async function checkRobot({ settings, credentials, cluster }: Connections): Promise<Verdict[]> {
+  const lease = await new Lease(cluster.api, settings.leaseNamespace, ROBOT_LEASE).read();
+  return judgeRobot(readLedger(lease), credentials.robot.fingerprint, Date.now());
+}
