@@ -17,8 +17,12 @@ export class Credentials {
   private lastRead?: object;
 
   constructor(private readonly env: Texts) {
+    this.load();
+  }
+
+  /** Takes what the files hold now. */
+  load(): void {
     this.reload();
-    // The first reading has nothing to be compared with.
     this.reload();
   }
 

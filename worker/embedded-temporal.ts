@@ -8,13 +8,15 @@ import type { Client } from '@temporalio/client';
 import { msToTs } from '@temporalio/common/lib/time';
 import type { Logger } from 'pino';
 import { messageOf } from '../lib/errors.js';
-import { pause, SECOND } from '../lib/time.js';
+import { HOUR, MINUTE, pause, SECOND } from '../lib/time.js';
 import type { TemporalSettings } from './settings/temporal.js';
 import { prepareStateDir, setAside } from './state-dir.js';
+import { succeeds } from './temporal-client.js';
 
 const HOST = '127.0.0.1';
 /** The least that Temporal allows. */
-const RETENTION_SECONDS = 3600;
+const RETENTION = HOUR;
+const HUNG_AFTER = 2 * MINUTE;
 
 /** The pragmas decide throughput, and eager activities decide latency. */
 const TUNING = [
@@ -81,12 +83,13 @@ export class EmbeddedTemporal {
     let storageFaults = 0;
     for (let failures = 0; !stop.aborted; failures++) {
       const startedAt = Date.now();
-      const output = await this.runOnce(client, stop);
+      const { output, wasKilled } = await this.runOnce(client, stop);
       if (stop.reason !== undefined) return;
       this.log.warn('The embedded Temporal has stopped, and is started again');
       const hasRun = Date.now() - startedAt > 30 * SECOND;
       if (hasRun) failures = storageFaults = 0;
-      if (DAMAGE.test(output) || (!hasRun && STORAGE_FAULT.test(output))) this.giveUpDatabase(++storageFaults);
+      const hasRefusedToStart = !hasRun && !wasKilled && STORAGE_FAULT.test(output);
+      if (DAMAGE.test(output) || hasRefusedToStart) this.giveUpDatabase(++storageFaults);
       await pause(Math.min(100 * 2 ** failures, 10 * SECOND), stop);
     }
   }
@@ -106,29 +109,31 @@ export class EmbeddedTemporal {
     }
   }
 
-  /** Returns the end of the server's complaints. */
-  private async runOnce(client: Client, stop: AbortSignal): Promise<string> {
+  private async serverArgs(): Promise<string[]> {
     const { namespace, embedded } = this.settings;
     const uiPort = embedded.uiPort === 0 ? undefined : await freePort(embedded.uiPort);
     if (embedded.uiPort !== 0 && !uiPort)
       this.log.warn(`Port ${embedded.uiPort} is taken, so there is no Temporal UI: set LOTSE_TEMPORAL_UI_PORT`);
-    const args = [
+    if (uiPort) this.log.info(`The Temporal UI is at http://${HOST}:${uiPort}`);
+    return [
       ...[
         'server',
         'start-dev',
-        '--ip',
-        HOST,
-        '--port',
-        String(this.port),
-        '--namespace',
-        namespace,
-        '--log-level',
-        'error',
+        `--ip=${HOST}`,
+        `--port=${this.port}`,
+        `--namespace=${namespace}`,
+        '--log-level=error',
       ],
       ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
       ...(this.database ? ['--db-filename', this.database] : []),
       ...TUNING,
     ];
+  }
+
+  /** `output` is the end of the server's complaints. */
+  private async runOnce(client: Client, stop: AbortSignal): Promise<{ output: string; wasKilled: boolean }> {
+    const { embedded } = this.settings;
+    const args = await this.serverArgs();
     // The child gets none of our secrets.
     const env = {
       PATH: process.env.PATH,
@@ -152,28 +157,34 @@ export class EmbeddedTemporal {
       if (DAMAGE.test(line)) end();
     });
     const exited = new AbortController();
-    this.log.info(
-      { address: this.address, ui: uiPort && `http://${HOST}:${uiPort}`, serverPid: child.pid },
-      'Starting the embedded Temporal',
-    );
-    void this.limitRetention(client, exited.signal);
+    this.log.info({ address: this.address, serverPid: child.pid }, 'Starting the embedded Temporal');
+    void this.tend(client, exited.signal, end);
     await once(child, 'close').catch((error: unknown) =>
       this.log.error({ error: messageOf(error) }, 'Cannot start the embedded Temporal'),
     );
     exited.abort();
     stop.removeEventListener('abort', end);
-    return output;
+    return { output, wasKilled: child.signalCode !== null };
   }
 
-  /** The server has no flag for it. */
-  private async limitRetention(client: Client, exited: AbortSignal): Promise<void> {
-    const request = {
-      namespace: this.settings.namespace,
-      config: { workflowExecutionRetentionTtl: msToTs(RETENTION_SECONDS * SECOND) },
-    };
-    const update = (): Promise<unknown> =>
-      client.withDeadline(Date.now() + 5 * SECOND, () => client.workflowService.updateNamespace(request));
-    while (!exited.aborted && !(await update().catch(() => undefined))) await pause(SECOND, exited);
+  /** Limits the retention, for which the server has no flag, and then ends a server that stops answering. */
+  private async tend(client: Client, exited: AbortSignal, end: () => void): Promise<void> {
+    const { namespace } = this.settings;
+    const config = { workflowExecutionRetentionTtl: msToTs(RETENTION) };
+    const limitRetention = (): Promise<unknown> => client.workflowService.updateNamespace({ namespace, config });
+    const describe = (): Promise<unknown> => client.workflowService.describeNamespace({ namespace });
+    let isLimited = false;
+    let answeredAt = performance.now();
+    while (!exited.aborted) {
+      if (await succeeds(client, isLimited ? describe : limitRetention)) {
+        isLimited = true;
+        answeredAt = performance.now();
+      } else if (performance.now() - answeredAt > HUNG_AFTER) {
+        this.log.warn('The embedded Temporal does not answer, and is ended');
+        end();
+      }
+      await pause(isLimited ? 15 * SECOND : SECOND, exited);
+    }
   }
 }
 

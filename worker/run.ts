@@ -1,10 +1,9 @@
 import { setMaxListeners } from 'node:events';
-import { isCloudError } from '../hetzner/errors.js';
 import { Lease } from '../kube/lease.js';
 import { messageOf } from '../lib/errors.js';
 import { metrics } from '../lib/metrics.js';
 import { pause, SECOND } from '../lib/time.js';
-import { connect, type Connections } from './connections.js';
+import { connect, refusalOf, type Connections } from './connections.js';
 import { runController } from './controller.js';
 import { checkProgram } from './embedded-temporal.js';
 import { serveHttp, type Probes } from './http.js';
@@ -46,16 +45,15 @@ async function verifyToken({ project, log }: Connections): Promise<string | unde
   try {
     await Promise.race([project().verify(), pause(5 * SECOND)]);
   } catch (error) {
-    if (isCloudError(error, 'network_not_found')) return error.message;
-    if (isCloudError(error, 'unauthorized'))
-      return `Hetzner refuses HCLOUD_TOKEN: ${error.message}. Give a token of the cluster's project`;
+    const refusal = refusalOf(error);
+    if (refusal) return refusal;
     log.warn({ error: messageOf(error) }, 'The Cloud API is unavailable; starting all the same');
   }
   return undefined;
 }
 
 async function lead(connections: Connections, probes: Probes, stop: AbortSignal): Promise<void> {
-  const { settings, cluster, log } = connections;
+  const { settings, credentials, cluster, log } = connections;
   const { election, leaseNamespace } = settings;
   const leadership = election && new Leadership(new Lease(cluster.api, leaseNamespace, election.name), election, log);
   // A standby is ready, or a rolling update would wait for it for ever.
@@ -69,6 +67,8 @@ async function lead(connections: Connections, probes: Probes, stop: AbortSignal)
     process.exit(1);
   });
   if (!stop.aborted) {
+    // They may have changed during the wait, and an old password would waste one of Robot's three logins.
+    credentials.load();
     metrics.leader.set(1);
     log.info('Leading');
     await runController(connections, probes, stop);
