@@ -109,9 +109,9 @@ export class KubeRest {
   }
 }
 
-function parseManifests(yaml: string): object[] {
+export function parseManifests(yaml: string): KubeObject[] {
   return parseAllDocuments(yaml).flatMap((document) => {
     if (document.errors[0]) throw document.errors[0];
-    return (document.toJS() as object | null) ?? [];
+    return (document.toJS() as KubeObject | null) ?? [];
   });
 }

@@ -7,6 +7,7 @@ import {
   type SimulatorOptions,
 } from '../../simulator/index.js';
 import { findTool } from '../tools/find.js';
+import { grantAccess, type AccessOptions, type ServiceAccount } from './access.js';
 import { startCluster, type Cluster } from './cluster.js';
 import type { Kube } from './kube.js';
 import { createLotse, type Lotse, type LotseSettings } from './lotse.js';
@@ -20,7 +21,7 @@ import { startTemporal, type Temporal, type TemporalOptions } from './temporal.j
 
 export const taskQueue = 'lotse';
 
-export interface StackOptions {
+export interface StackOptions extends AccessOptions {
   /** Start no Temporal: Lotse runs its own. */
   embedded?: boolean;
   simulator?: Omit<SimulatorOptions, 'host'>;
@@ -45,6 +46,8 @@ export interface Stack {
   /** Not started until asked. */
   lotse: Lotse;
   lotseKubeconfig: string;
+  /** For `cluster.writeKubeconfig`. Undefined if Lotse is the admin. */
+  serviceAccount: ServiceAccount | undefined;
   /** For the caller's own files; removed with the stack. */
   dir: string;
   /** Adds a server, and its tainted, Ready Node with the next free pod CIDR (`podCIDR: []` for none). */
@@ -64,7 +67,8 @@ export function startStack(options: StackOptions = {}): Promise<Stack> {
     const network = sim.networks.add({ name: 'cluster', ip_range: '10.0.0.0/16' });
     const [cluster, temporal] = await startServers(options, teardown);
 
-    const lotseKubeconfig = await cluster.writeKubeconfig();
+    const serviceAccount = await grantAccess(cluster.kube, options);
+    const lotseKubeconfig = await cluster.writeKubeconfig({ serviceAccount });
     const defaults = { env: await lotseEnvironment(sim, network, temporal), args: lotseFlags(lotseKubeconfig) };
     const lotse = await createLotse(dir.path, defaults, options.lotse ?? {});
     teardown.add(() => lotse.close());
@@ -82,6 +86,7 @@ export function startStack(options: StackOptions = {}): Promise<Stack> {
       },
       lotse,
       lotseKubeconfig,
+      serviceAccount,
       dir: dir.path,
       join: (name, { server: seed, ...node } = {}) =>
         podCidrs.assign(node.podCIDR, async (podCIDR) => ({

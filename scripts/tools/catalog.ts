@@ -116,6 +116,7 @@ export const catalog = {
 export type ToolName = keyof typeof catalog;
 
 export const stackTools: readonly ToolName[] = ['temporal', 'etcd', 'kube-apiserver'];
+export const testTools: readonly ToolName[] = [...stackTools, 'helm', 'docker-compose'];
 
 export function currentPlatform(): Platform {
   const { platform: os, arch } = process;

@@ -44,6 +44,11 @@ export async function findTool(wanted: ToolName | Tool, options: FindOptions = {
   );
 }
 
+/** Whether `findTool` would have nothing to install. */
+export function isInstalled(name: ToolName): boolean {
+  return findInstalled(catalog[name], process.env) !== undefined;
+}
+
 function findInstalled(tool: Tool, env: NodeJS.ProcessEnv): string | undefined {
   const chosen = env[tool.variable];
   if (chosen) {

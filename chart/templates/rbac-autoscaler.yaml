@@ -1,0 +1,39 @@
+{{- if and .Values.rbac.create .Values.autoscaler.enabled }}
+{{- $name := printf "%s-autoscaler" (include "lotse.name" .) }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Values.autoscaler.namespace }}
+rules:
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [{{ .Values.autoscaler.configMap | quote }}]
+    verbs: [get, list, watch]
+  {{- /* An empty list of names would mean every Secret. */}}
+  {{- with .Values.autoscaler.bootScriptSecrets }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ toJson . }}
+    verbs: [get, list, watch]
+  {{- end }}
+  # Server-side apply names what it creates, so `create` too can be limited to this one.
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [hcloud-autoscaler-config]
+    verbs: [get, list, watch, create, update, patch]
+  {{- with .Values.autoscaler.deployment }}
+  - apiGroups: [apps]
+    resources: [deployments]
+    resourceNames: [{{ . | quote }}]
+    verbs: [get, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}
+  namespace: {{ .Values.autoscaler.namespace }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }} }
+{{ include "lotse.subjects" . }}
+{{- end }}

@@ -1,0 +1,61 @@
+{{- if .Values.rbac.create }}
+{{- $name := include "lotse.name" . }}
+{{- $leaseNamespace := get .Values.args "leader-elect-resource-namespace" | default "kube-system" }}
+{{- $leaseName := get .Values.args "leader-elect-resource-name" | default "cloud-controller-manager" }}
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}
+rules:
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, list, watch, patch, delete]
+  - apiGroups: [""]
+    resources: [services]
+    verbs: [list, watch]
+  - apiGroups: [""]
+    resources: [nodes/status, services/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  # Its UID tells this cluster's load balancers from those of others in the project.
+  - apiGroups: [""]
+    resources: [namespaces]
+    resourceNames: [kube-system]
+    verbs: [get]
+  # Read only once a Service has the annotation lotse/local-traffic.
+  - apiGroups: [discovery.k8s.io]
+    resources: [endpointslices]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: {{ $name }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }} }
+{{ include "lotse.subjects" . }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-leases
+  namespace: {{ $leaseNamespace }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $leaseName | quote }}, lotse-robot]
+    verbs: [get, update]
+  # RBAC cannot limit a POST by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-leases
+  namespace: {{ $leaseNamespace }}
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-leases }
+{{ include "lotse.subjects" . }}
+{{- end }}

@@ -1,0 +1,130 @@
+# Every value of hcloud-cloud-controller-manager's chart has the same name and meaning here.
+# There is no schema, because installers pass values that neither chart has.
+
+image:
+  # No image is published: build the Dockerfile, push it, and name it here.
+  repository: lotse
+  tag: '{{ $.Chart.AppVersion }}'
+  pullPolicy: ''
+  pullSecrets: []
+
+# Deployment or DaemonSet. One pod works, and the others wait for its Lease.
+kind: Deployment
+replicaCount: 1
+# By default an old pod goes before its successor comes, so that they never need the same host port.
+strategy: {}
+
+# Flags. An empty string gives a bare flag, and null drops one.
+args: {}
+
+# Variables, each with `value` or `valueFrom`. They are rendered as templates, and null drops one.
+env:
+  HCLOUD_TOKEN:
+    valueFrom:
+      secretKeyRef:
+        name: hcloud
+        key: token
+  ROBOT_USER:
+    valueFrom:
+      secretKeyRef:
+        name: hcloud
+        key: robot-user
+        optional: true
+  ROBOT_PASSWORD:
+    valueFrom:
+      secretKeyRef:
+        name: hcloud
+        key: robot-password
+        optional: true
+
+# Mounts each of those three as a file if it comes from a Secret and is not optional.
+# Lotse then follows a change of the Secret without a restart.
+reloadCredentials: true
+
+networking:
+  # Gives Nodes their private addresses, and routes the pods' range through the network.
+  enabled: false
+  clusterCIDR: 10.244.0.0/16
+  network:
+    valueFrom:
+      secretKeyRef:
+        name: hcloud
+        key: network
+
+# By default the same as networking.enabled.
+hostNetwork: null
+
+robot:
+  enabled: false
+
+# Keeps the cluster-autoscaler's Secret hcloud-autoscaler-config current.
+autoscaler:
+  enabled: false
+  # The namespace of all that is named here.
+  namespace: kube-system
+  # The ConfigMap with the node groups. Required.
+  configMap: ''
+  # The Secrets with their boot scripts. Lotse may read no others.
+  bootScriptSecrets: []
+  # The autoscaler's Deployment, if Lotse is to keep its --nodes flags and roll it.
+  deployment: ''
+  # The autoscaler's version, for warnings about fields that it would ignore.
+  version: ''
+
+monitoring:
+  # The probes use the metrics port, so false drops them too.
+  enabled: true
+  # These two are rendered only where the Prometheus Operator's resources are installed.
+  podMonitor:
+    enabled: false
+    labels: {}
+    annotations: {}
+    spec:
+      podMetricsEndpoints:
+        - port: metrics
+  prometheusRule:
+    enabled: false
+    labels: {}
+
+# For Lotse and the embedded Temporal together.
+resources:
+  requests:
+    cpu: 100m
+    memory: 400Mi
+
+rbac:
+  create: true
+serviceAccount:
+  annotations: {}
+
+podSecurityContext:
+  runAsNonRoot: true
+  runAsUser: 65532
+  runAsGroup: 65532
+  seccompProfile:
+    type: RuntimeDefault
+securityContext:
+  readOnlyRootFilesystem: true
+  allowPrivilegeEscalation: false
+  capabilities:
+    drop: [ALL]
+
+nameOverride: null
+selectorLabels:
+  app.kubernetes.io/name: '{{ include "lotse.name" $ }}'
+  app.kubernetes.io/instance: '{{ $.Release.Name }}'
+podLabels: {}
+podAnnotations: {}
+
+priorityClassName: system-cluster-critical
+additionalTolerations: []
+nodeSelector: {}
+# By default a Deployment's replicas prefer different Nodes.
+affinity: {}
+
+# The Node's resolver, because the cluster's DNS waits for Lotse.
+dnsPolicy: Default
+dnsConfig: {}
+
+extraVolumes: []
+extraVolumeMounts: []
