@@ -36,6 +36,12 @@ withSettings('plan', 'Show what run would change, changing nothing. Exits 0 with
     process.exitCode = await (await import('./plan.js')).plan(flags, options);
   });
 
+withSettings('doctor', 'Check the set-up, changing nothing. Exits 0 if no check fails, 2 if one does, 1 on error.')
+  .option('--json', 'print JSON')
+  .action(async (flags: string[], options: OutputOptions) => {
+    process.exitCode = await (await import('./doctor.js')).doctor(flags, options);
+  });
+
 program
   .command('status')
   .description('Show the state of each workflow. Exits 0 if all are ready, 2 if not, 1 on error.')

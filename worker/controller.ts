@@ -8,17 +8,16 @@ import { RouteQueue } from '../activities/route-queue.js';
 import { RobotClient } from '../hetzner/robot.js';
 import { Events } from '../kube/events.js';
 import { Lease } from '../kube/lease.js';
-import { MINUTE, repeat, SECOND } from '../lib/time.js';
+import { repeat, SECOND } from '../lib/time.js';
 import { Starter } from '../starter/starter.js';
 import type { Connections } from './connections.js';
 import { DirectPath } from './direct-path.js';
 import { EmbeddedTemporal } from './embedded-temporal.js';
+import { stuckParts } from './health.js';
 import type { Probes } from './http.js';
 import { createClient, runningWorkflows } from './temporal-client.js';
 import { TemporalMonitor } from './temporal-monitor.js';
 import { TemporalWorker } from './temporal-worker.js';
-
-const WATCH_STUCK_AFTER = 2 * MINUTE;
 
 /** Runs until `stop`. `probes` is filled in as the parts come up. */
 export async function runController(connections: Connections, probes: Probes, stop: AbortSignal): Promise<void> {
@@ -62,14 +61,8 @@ export async function runController(connections: Connections, probes: Probes, st
   });
   const worker = new TemporalWorker(address, temporal, activities, log);
 
-  probes.liveness = () => {
-    const watches = Object.entries({ Nodes: cluster.nodes, Services: cluster.services });
-    const stuck = watches.filter(([, { aliveAt = Infinity }]) => Date.now() - aliveAt > WATCH_STUCK_AFTER);
-    return [
-      ...stuck.map(([kind]) => `the watch on ${kind} is stuck`),
-      ...(monitor.isWorkerStuck ? ['the worker is stuck'] : []),
-    ];
-  };
+  const watches = { Nodes: cluster.nodes, Services: cluster.services };
+  probes.liveness = () => stuckParts({ watches, temporal: monitor }, Date.now());
   probes.readiness = () => {
     const isWorking = directPath.isActive || (worker.isRunning && monitor.unreachableSince === undefined);
     return isWorking ? [] : ['waiting for Kubernetes or Temporal'];
