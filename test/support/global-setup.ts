@@ -1,9 +1,9 @@
-import { catalog, stackTools } from '../../scripts/tools/catalog.js';
+import { catalog, testTools } from '../../scripts/tools/catalog.js';
 import { findTool } from '../../scripts/tools/find.js';
 
 /** Installs missing tools once, outside any test's time limit. With all of them present it only checks a few paths. */
 export async function setup(): Promise<void> {
-  for (const name of stackTools) {
+  for (const name of testTools) {
     try {
       process.env[catalog[name].variable] = await findTool(name);
     } catch (error) {
