@@ -17,10 +17,11 @@ import {
   type Attempt,
   type Hold,
   type Ledger,
+  type Refusal,
 } from '../plan/robot-ledger.js';
 import type { Context } from './context.js';
 import { reportProblems } from './events.js';
-import { readLedger, withLedger } from './robot-lease.js';
+import { hasRecorded, readLedger, withLedger } from './robot-lease.js';
 
 export interface RobotAccess {
   client: RobotClient;
@@ -40,17 +41,12 @@ export interface RobotRequest {
   hold?: Hold;
 }
 
-export interface RobotResult {
+export type RobotResult = {
   /** A fingerprint, which tells the workflow when the credentials have changed. */
   credentials: string;
   calledAt: number;
   listInterval: number;
-  answer?: RobotAnswer;
-  /** Why there is no answer, and until when. */
-  wait?: Hold;
-  /** The wait bars every call, and not only those under one hourly limit. */
-  held: boolean;
-}
+} & ({ answer: RobotAnswer } | Refusal);
 
 /** The workflow calls one at a time, but an attempt that it has timed out may still be running. */
 const calls = new Locks();
@@ -83,11 +79,12 @@ async function callOnce(
   const result = { credentials: credentials.fingerprint, calledAt: attempt.now, listInterval };
 
   // The call is on the Lease before it goes out. If that cannot be written, there is no call.
-  const admission = admit(readLedger(stored), attempt, hold);
+  const admission = admit(readLedger(stored), attempt, hold && hasRecorded(stored, hold) ? undefined : hold);
   const entered = await save(lease, stored, admission.ledger);
   if (!admission.admitted) {
-    await show(context, robot, entered, admission.ledger, admission.wait === admission.ledger.hold);
-    return { ...result, wait: admission.wait, held: admission.wait === admission.ledger.hold };
+    const { wait, held } = admission;
+    await show(context, robot, entered, admission.ledger, held);
+    return { ...result, wait, held };
   }
 
   const reply = await robot.client.call(call, credentials);
@@ -98,8 +95,8 @@ async function callOnce(
     context.log.warn({ error: messageOf(error) }, 'Could not update the Robot Lease'),
   );
   await show(context, robot, entered, ledger, ledger.hold !== undefined);
-  const isFailure = reply.kind === 'unauthorized' || reply.kind === 'rate-limited' || reply.kind === 'unavailable';
-  return isFailure ? { ...result, wait: ledger.hold, held: true } : { ...result, answer: reply, held: false };
+  // Every failure, and nothing else, leaves a hold.
+  return ledger.hold ? { ...result, wait: ledger.hold, held: true } : { ...result, answer: reply as RobotAnswer };
 }
 
 async function save(lease: Lease, stored: LeaseObject, ledger: Ledger): Promise<LeaseObject> {
@@ -129,7 +126,7 @@ async function show(
   await reportProblems(context, subject, [warning('RobotBackoff', describeHold(hold))]);
 }
 
-/** After Robot's list has changed or come back: Nodes that wait for it go on, and the sweep finds what else differs. */
+/** After Robot's list has changed or come back: wakes the Nodes that wait for it or depend on it. */
 export function wakeRobotUsers({ cluster, wake }: Context): void {
   for (const node of cluster.nodes.all) {
     if (isUninitialized(node) || serverOf(node)?.kind === 'robot') wake(nodeWorkflowId(node.name), 'change');

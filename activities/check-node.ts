@@ -11,13 +11,24 @@ import { announce, reportProblems, subjectOf } from './events.js';
 import type { NodeRequest } from './initialize-node.js';
 import { confirmProject } from './project-check.js';
 import { emptyReport, type Report } from './report.js';
-import { waitingForRobot, type RobotView } from './robot-view.js';
+import { waitingForRobot, type RobotReply, type RobotView } from './robot-view.js';
 
 /** Nodes that fail together share a look-up this new. A deletion never rests on it. */
 const SHARED_LOOK_UP = 2 * SECOND;
 
+const wrongAccount = failed(
+  wrongProject.reason,
+  "ROBOT_USER shows none of this cluster's Robot servers, so no Robot Node is deleted: check that it belongs to their account",
+);
+
+export interface CheckRequest extends NodeRequest {
+  /** Only a timer has fired since the last check. */
+  repeated?: boolean;
+}
+
 /** Taints a Node whose server is off, and deletes one whose server is gone. */
-export async function checkNode(context: Context, { name, fresh }: NodeRequest, signal: AbortSignal): Promise<Report> {
+export async function checkNode(context: Context, request: CheckRequest, signal: AbortSignal): Promise<Report> {
+  const { name } = request;
   const { cluster } = context;
   const report = emptyReport();
   const before = await cluster.readNode(name);
@@ -26,7 +37,7 @@ export async function checkNode(context: Context, { name, fresh }: NodeRequest, 
   const subject = subjectOf('Node', before);
   let failure = 'InstanceLookupFailed';
   try {
-    const finding = before.ready ? 'running' : await serverState(context, before, fresh);
+    const finding = before.ready ? 'running' : await serverState(context, before, request);
     const state = typeof finding === 'string' ? finding : 'unknown';
     if (typeof finding !== 'string') report.problems.push(finding);
 
@@ -46,7 +57,8 @@ export async function checkNode(context: Context, { name, fresh }: NodeRequest, 
       );
     } else if (change) await cluster.patchNode(node, { taints: change.taints });
     if (change) report.changes.push(describeLifecycleChange(change));
-    report.recheck = !node.ready && state !== 'gone';
+    const canLookUp = serverOf(node)?.kind === 'cloud' || context.robot !== undefined;
+    report.recheck = !node.ready && state !== 'gone' && canLookUp;
   } catch (error) {
     if (isKubeError(error, 404, 409))
       return { ...report, problems: [failed(failure, 'The Node changed during the check')] };
@@ -56,40 +68,54 @@ export async function checkNode(context: Context, { name, fresh }: NodeRequest, 
   return report;
 }
 
-async function serverState(sides: Sides, node: Node, fresh: boolean): Promise<ServerState | Problem> {
+async function serverState(sides: Sides, node: Node, request: CheckRequest): Promise<ServerState | Problem> {
   metrics.operations.inc({ op: 'hcloud/instancesv2.InstanceExists' });
-  const { kind, id = 0 } = serverOf(node) ?? {};
-  if (kind === 'robot') return sides.robot ? robotState(sides, sides.robot, node, id) : 'unknown';
+  const ref = serverOf(node);
+  if (ref?.kind === 'cloud') return cloudState(sides, ref.id, request.fresh);
+  return ref && sides.robot ? robotState(sides, sides.robot, node, ref.id, request.repeated === true) : 'unknown';
+}
 
+async function cloudState(sides: Sides, id: number, fresh: boolean): Promise<ServerState | Problem> {
   const { servers } = sides.project();
   const startedAt = Date.now();
   const server =
     (await servers.byId(id, fresh ? startedAt : startedAt - SHARED_LOOK_UP)) ?? (await servers.byId(id, startedAt));
   if (server) return server.status === 'off' ? 'off' : 'running';
+  // The token that vouches for the project must be the one that was asked.
   return (await confirmProject(sides)) && servers === sides.project().servers ? 'gone' : wrongProject;
 }
 
+/** Costs one call to /reset. The scarcer /server is called only when a deletion may rest on it. */
 async function robotState(
-  { duties, cluster }: Sides,
+  sides: Sides,
   robot: RobotView,
   node: Node,
   number: number,
+  routine: boolean,
 ): Promise<ServerState | Problem> {
-  const goesByName = duties.nodes.robot.nameMismatch === 'delete';
-  const power = await robot.ask({ kind: 'power', number });
-  if (power.kind === 'unknown') return waitingForRobot(power);
+  const policy = sides.duties.nodes;
+  const losesServer = (name: string): boolean =>
+    policy.robot.nameMismatch === 'delete' && isRenamed(node, name, policy);
+  // A repeated check that the budget refuses is skipped: the Node's growing delay is the wait.
+  const unanswered = (reply: RobotReply): ServerState | Problem =>
+    routine && reply.kind === 'unknown' && reply.brief ? 'unknown' : waitingForRobot(reply);
+
+  const power = await robot.ask({ kind: 'power', number, routine });
+  if (power.kind !== 'power' && power.kind !== 'gone') return unanswered(power);
+  if (power.kind === 'gone' && !isRightAccount(sides, power.seen)) return wrongAccount;
   const state = power.kind === 'power' && power.off ? 'off' : 'running';
-  if (power.kind === 'power' && !goesByName) return state;
+  if (power.kind === 'power') {
+    if (policy.robot.nameMismatch !== 'delete') return state;
+    const listed = routine ? (await robot.snapshot())?.servers?.find((one) => one.number === number) : undefined;
+    if (listed && !losesServer(listed.name)) return state;
+  }
 
-  const reply = await robot.ask({ kind: 'server', number });
-  if (reply.kind === 'unknown') return waitingForRobot(reply);
-  if (reply.kind === 'server') return goesByName && isRenamed(node, reply.server.name, duties.nodes) ? 'gone' : state;
+  const reply = await robot.ask({ kind: 'server', number, routine: false });
+  if (reply.kind === 'server') return losesServer(reply.server.name) ? 'gone' : state;
+  if (reply.kind === 'gone') return isRightAccount(sides, reply.seen) ? 'gone' : wrongAccount;
+  return unanswered(reply);
+}
 
-  const seen = reply.kind === 'gone' ? reply.seen : [];
-  const isRightAccount = cluster.nodes.all
-    .map(serverOf)
-    .some((server) => server?.kind === 'robot' && seen.includes(server.id));
-  const message =
-    "ROBOT_USER shows none of this cluster's Robot servers, so no Robot Node is deleted: check that it belongs to their account";
-  return isRightAccount ? 'gone' : failed(wrongProject.reason, message);
+function isRightAccount({ cluster }: Sides, seen: number[]): boolean {
+  return cluster.nodes.all.map(serverOf).some((server) => server?.kind === 'robot' && seen.includes(server.id));
 }

@@ -1,6 +1,8 @@
 // The Robot ledger as annotations of the Lease `lotse-robot`.
+import { z } from 'zod';
 import type { LeaseObject } from '../kube/lease.js';
-import { ledgerSchema, type Ledger } from '../plan/robot-ledger.js';
+import { quote } from '../plan/problem.js';
+import { ledgerSchema, type Hold, type Ledger } from '../plan/robot-ledger.js';
 
 export const ROBOT_LEASE = 'lotse-robot';
 
@@ -8,14 +10,28 @@ export const ROBOT_LEASE = 'lotse-robot';
 const NOT_BEFORE = 'lotse/not-before';
 const LEDGER = 'lotse/ledger';
 
+const timeSchema = z.iso.datetime({ offset: true });
+
+/** Throws if the time is unreadable: whoever wrote it wanted Robot left alone. */
 export function readLedger({ metadata: { annotations = {} } }: LeaseObject): Ledger {
-  const ledger = parseLedger(annotations[LEDGER] ?? '{}');
-  const until = Date.parse(annotations[NOT_BEFORE] ?? '');
-  if (Number.isNaN(until)) return { ...ledger, hold: undefined };
+  const ledger = parseLedger(annotations[LEDGER]);
+  const notBefore = annotations[NOT_BEFORE];
+  if (notBefore === undefined) return { ...ledger, hold: undefined };
+  if (!timeSchema.safeParse(notBefore).success) {
+    throw new Error(
+      `${NOT_BEFORE} on the Lease ${ROBOT_LEASE} is ${quote(notBefore)}, so Robot is not called: remove it, or set a time such as 2030-01-31T18:00:00Z`,
+    );
+  }
+  const until = Date.parse(notBefore);
   return {
     ...ledger,
     hold: ledger.hold?.until === until ? ledger.hold : { until, cause: `the Lease ${ROBOT_LEASE} says to wait` },
   };
+}
+
+/** If the Lease has recorded a hold, its time is the last word, for a person may since have moved or removed it. */
+export function hasRecorded({ metadata }: LeaseObject, hold: Hold): boolean {
+  return parseLedger(metadata.annotations?.[LEDGER]).hold?.until === hold.until;
 }
 
 export function withLedger(lease: LeaseObject, ledger: Ledger): LeaseObject {
@@ -28,7 +44,7 @@ export function withLedger(lease: LeaseObject, ledger: Ledger): LeaseObject {
   return { ...lease, metadata: { ...lease.metadata, annotations } };
 }
 
-function parseLedger(text: string): Ledger {
+function parseLedger(text = '{}'): Ledger {
   try {
     return ledgerSchema.parse(JSON.parse(text));
   } catch {

@@ -3,11 +3,10 @@ import type { Client } from '@temporalio/client';
 import type { RobotAnswer, RobotServer } from '../hetzner/robot.js';
 import { Batcher } from '../lib/batcher.js';
 import { messageOf } from '../lib/errors.js';
+import { Locks } from '../lib/locks.js';
 import { SECOND } from '../lib/time.js';
 import { waiting, type Problem } from '../plan/problem.js';
 import { describeHold, type Hold } from '../plan/robot-ledger.js';
-
-export type { Hold, RobotServer };
 
 export interface RobotSnapshot {
   /** A fingerprint of the credentials that the list was read with. */
@@ -17,14 +16,18 @@ export interface RobotSnapshot {
   hold?: Hold;
 }
 
-/** A list is fetched only if the one at hand is older than `since`. */
-export type RobotQuestion = { kind: 'list'; since: number } | { kind: 'server' | 'power'; number: number };
+export type RobotQuestion =
+  /** A list is fetched only if the one at hand is older than `since`. */
+  | { kind: 'list'; since: number }
+  /** `routine`: it has been asked before, so it gives way to first questions when the budget is short. */
+  | { kind: 'server' | 'power'; number: number; routine: boolean };
 
 export type RobotReply =
   | Exclude<RobotAnswer, { kind: 'gone' }>
   /** `seen`: the numbers of all servers that these credentials have shown. */
   | { kind: 'gone'; seen: number[] }
-  | { kind: 'unknown'; wait: Hold };
+  /** `brief`: there is no back-off. The budget is short, or the workflow did not answer. */
+  | { kind: 'unknown'; wait: Hold; brief?: boolean };
 
 export interface RobotView {
   /** The last snapshot that was read. */
@@ -35,20 +38,21 @@ export interface RobotView {
 }
 
 export function waitingForRobot(reply: RobotReply): Problem {
-  const wait = reply.kind === 'unknown' ? reply.wait : soon(`Robot gave the wrong kind of answer (${reply.kind})`);
-  return waiting('WaitingForRobot', describeHold(wait), wait.until);
-}
-
-export function soon(cause: string): Hold {
-  return { cause, until: Date.now() + 10 * SECOND };
+  if (reply.kind !== 'unknown') throw new Error(`Robot gave the wrong kind of answer (${reply.kind})`);
+  // A time in the message of a brief wait would make a new Event of every attempt.
+  const { wait, brief } = reply;
+  return waiting('WaitingForRobot', brief ? wait.cause : describeHold(wait), wait.until);
 }
 
 const QUERY_TIMEOUT = 3 * SECOND;
 const UPDATE_TIMEOUT = 40 * SECOND;
+const RETRY_AFTER = 10 * SECOND;
 
 export class RobotWorkflowView implements RobotView {
   last?: RobotSnapshot;
   private readonly queries = new Batcher<void, void>(() => this.query());
+  /** Temporal admits ten updates to a workflow at once, and this one answers them in turn anyway. */
+  private readonly updates = new Locks();
 
   constructor(
     private readonly client: Client,
@@ -61,12 +65,14 @@ export class RobotWorkflowView implements RobotView {
   }
 
   async ask(question: RobotQuestion): Promise<RobotReply> {
+    const deadline = Date.now() + UPDATE_TIMEOUT;
     try {
       const update = (): Promise<RobotReply> =>
         this.client.workflow.getHandle('robot').executeUpdate('ask', { args: [question] });
-      return await this.client.withDeadline(Date.now() + UPDATE_TIMEOUT, update);
+      return await this.updates.hold(['robot'], () => this.client.withDeadline(deadline, update));
     } catch (error) {
-      return { kind: 'unknown', wait: soon(`the robot workflow did not answer (${messageOf(error)})`) };
+      const cause = `The robot workflow did not answer (${messageOf(error)}): see "lotse status robot"`;
+      return { kind: 'unknown', wait: { cause, until: Date.now() + RETRY_AFTER }, brief: true };
     }
   }
 

@@ -1,7 +1,7 @@
 import type { AxiosInstance } from 'axios';
 import { z } from 'zod';
 import { codeOf } from '../lib/errors.js';
-import { SECOND } from '../lib/time.js';
+import { HOUR, SECOND } from '../lib/time.js';
 import { createHttp, reasonForNoReply, REQUEST_TIMEOUT } from './http.js';
 
 export interface RobotServer {
@@ -41,12 +41,16 @@ const text = z
 const serverSchema: z.ZodType<RobotServer> = z
   .object({
     server: z.object({
-      server_number: z.number(),
+      server_number: z.int().positive(),
       server_name: text,
       product: text,
       dc: text,
-      server_ip: text,
-      server_ipv6_net: text,
+      // One server's odd address must not cost the whole list.
+      server_ip: z.ipv4().optional().catch(undefined),
+      server_ipv6_net: text
+        .transform((net) => net.replace(/\/\d+$/, ''))
+        .pipe(z.ipv6())
+        .catch(''),
     }),
   })
   .transform(({ server }) => ({
@@ -54,8 +58,8 @@ const serverSchema: z.ZodType<RobotServer> = z
     name: server.server_name,
     product: server.product,
     datacenter: server.dc,
-    ipv4: server.server_ip || undefined,
-    ipv6Range: server.server_ipv6_net ? `${server.server_ipv6_net.replace(/\/\d+$/, '')}/64` : undefined,
+    ipv4: server.server_ip,
+    ipv6Range: server.server_ipv6_net ? `${server.server_ipv6_net}/64` : undefined,
   }));
 
 const answers: Record<RobotCall['kind'], z.ZodType<RobotAnswer>> = {
@@ -66,9 +70,12 @@ const answers: Record<RobotCall['kind'], z.ZodType<RobotAnswer>> = {
     .transform(({ reset }) => ({ kind: 'power', off: reset.operating_status === 'shut off' })),
 };
 
-const envelope = z.object({
-  error: z.object({ code: z.string(), interval: z.coerce.number().positive().optional().catch(undefined) }),
-});
+const interval = z.coerce
+  .number()
+  .positive()
+  .transform((seconds) => Math.min(seconds * SECOND, 24 * HOUR));
+
+const envelope = z.object({ error: z.object({ code: z.string(), interval: interval.optional().catch(undefined) }) });
 
 const neverSent = ['ECONNREFUSED', 'ENOTFOUND', 'EAI_AGAIN', 'ENETUNREACH', 'EHOSTUNREACH'];
 
@@ -97,13 +104,13 @@ export class RobotClient {
 function interpret(call: RobotCall, status: number, data: unknown): RobotAnswer | RobotFailure {
   const error = envelope.safeParse(data).data?.error;
   if (status === 401) return { kind: 'unauthorized' };
-  if (status === 403 || status === 429) {
-    return { kind: 'rate-limited', interval: error?.interval && error.interval * SECOND };
-  }
+  if (status === 403 || status === 429) return { kind: 'rate-limited', interval: error?.interval };
   if (status === 404 && error?.code === 'SERVER_NOT_FOUND') {
     return call.kind === 'list' ? { kind: 'list', servers: [] } : { kind: 'gone' };
   }
-  if (status === 404 && error?.code === 'RESET_NOT_AVAILABLE') return { kind: 'power', off: false };
+  if (status === 404 && error?.code === 'RESET_NOT_AVAILABLE' && call.kind === 'power') {
+    return { kind: 'power', off: false };
+  }
   const answer = status === 200 ? answers[call.kind].safeParse(data).data : undefined;
   const reason = status === 503 ? 'maintenance (HTTP 503)' : `an unexpected reply (HTTP ${status})`;
   return answer ?? { kind: 'unavailable', reason, lost: false };

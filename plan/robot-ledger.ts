@@ -37,13 +37,19 @@ export interface Attempt {
   rateLimitWait?: number;
 }
 
-export type Admission = { ledger: Ledger } & ({ admitted: true } | { admitted: false; wait: Hold });
+export interface Refusal {
+  wait: Hold;
+  /** The wait bars every call, and not only those under one hourly limit. */
+  held: boolean;
+}
+
+export type Admission = { ledger: Ledger } & ({ admitted: true } | ({ admitted: false } & Refusal));
 
 /** Robot allows 200 and 500 calls an hour. A full burst and an hour's pace add up to four fifths of that. */
 const limits = { server: { burst: 30, pace: 130 }, reset: { burst: 60, pace: 340 } };
 export type Limit = keyof typeof limits;
 
-/** Robot blocks an address for ten minutes after three failed logins. */
+/** Three failed logins in ten minutes make Robot block an address. The extra minute covers a request's travel. */
 const LOGIN_WINDOW = 11 / 60;
 
 export function limitOf(call: RobotCall): Limit {
@@ -57,7 +63,7 @@ export function remaining({ paidAt }: Ledger, limit: Limit, now: number, hour: n
 }
 
 /** The longest of `holds` that is still in force. */
-export function activeHold(holds: (Hold | undefined)[], credentials: string, now: number): Hold | undefined {
+function activeHold(holds: (Hold | undefined)[], credentials: string, now: number): Hold | undefined {
   return holds
     .filter((hold) => hold !== undefined)
     .filter((hold) => hold.until > now && (hold.credentials ?? credentials) === credentials)
@@ -74,7 +80,7 @@ export function admit(stored: Ledger, attempt: Attempt, known?: Hold): Admission
     cause: 'two logins failed or went unanswered, and a third would make Robot block this address',
   };
   const hold = activeHold([stored.hold, known, loginGuard], credentials, now);
-  if (hold) return { admitted: false, wait: hold, ledger: { ...stored, hold } };
+  if (hold) return { admitted: false, wait: hold, held: true, ledger: { ...stored, hold } };
 
   const limit = limitOf(attempt.call);
   const { burst, pace } = limits[limit];
@@ -82,7 +88,7 @@ export function admit(stored: Ledger, attempt: Attempt, known?: Hold): Admission
   const affordableAt = Math.ceil(paidAt - ((attempt.routine ? burst / 2 : burst) * hour) / pace);
   if (affordableAt > now) {
     const wait = { until: affordableAt, cause: `Lotse has spent its share of the hourly limit on /${limit}` };
-    return { admitted: false, wait, ledger: stored };
+    return { admitted: false, wait, held: false, ledger: stored };
   }
   return {
     admitted: true,
@@ -117,6 +123,7 @@ export function settle(ledger: Ledger, attempt: Attempt, reply: RobotAnswer | Ro
       return {
         ...ledger,
         hold: holdFor(wait, `Robot is unavailable: ${reply.reason}`),
+        // Counting lost replies to accepted credentials would turn every short outage into eleven minutes.
         failedLogins: reply.lost && ledger.accepted !== credentials ? failedLogins : earlier,
         outages: ledger.outages + 1,
       };
