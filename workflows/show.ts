@@ -22,19 +22,34 @@ export function show(status: Status, searchable: boolean): void {
   if (searchable && changed.length > 0) upsertSearchAttributes(changed);
 }
 
-function details({ state, server, problems, lastChanges, lastPassAt, nextAttemptAt }: Status): string {
+/** The label of the timer before the next pass, in the timeline. */
+export function describeWait({ state, problems }: Status): string {
+  const cause = problems.find(({ severity }) => severity === state);
+  return cause ? `${state}: ${cause.reason}` : 'until the next look';
+}
+
+/** Markdown. */
+export function details({ state, server, problems, lastChanges, lastPassAt, nextAttemptAt }: Status): string {
   const list = (items: string[]): string => items.map((item) => `- ${item}`).join('\n');
+  const times = [lastPassAt && `Last pass: ${time(lastPassAt)}`, nextAttemptAt && `Next pass: ${time(nextAttemptAt)}`];
   return [
-    `**${state}**${server ? `, server ${literal(server)}` : ''}${lastPassAt ? `, last pass at ${lastPassAt}` : ''}`,
+    `**${state}**${server ? `, on server ${literal(server)}` : ''}`,
     list(problems.map(({ reason, message }) => `**${reason}:** ${literal(message)}`)),
-    nextAttemptAt && `Next pass at ${nextAttemptAt}`,
+    times.filter(Boolean).join('\n'),
     lastChanges.length > 0 && `Last changes:\n\n${list(lastChanges.map(literal))}`,
   ]
     .filter(Boolean)
     .join('\n\n');
 }
 
-/** Messages quote annotations and server names, which must not turn into links, images or HTML. */
+function time(iso: string): string {
+  return `${iso.slice(0, 19).replace('T', ' ')} UTC`;
+}
+
+/**
+ * Messages quote annotations and server names, which must not turn into links, images or HTML.
+ * Character references, because the UI shows the backslash of most escapes.
+ */
 function literal(text: string): string {
-  return text.replace(/\s+/g, ' ').replace(/[!-/:-@[-`{-~]/g, '\\$&');
+  return text.replace(/\s+/g, ' ').replace(/[!-/:-@[-`{-~]/g, (mark) => `&#${mark.charCodeAt(0)};`);
 }
