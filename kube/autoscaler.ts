@@ -1,0 +1,133 @@
+// The ConfigMap, the Secrets and the Deployment of the `autoscaler` workflow. Its Role grants each by name.
+import { z } from 'zod';
+import { isKubeError, KubeError, path, type KubeApi, type KubeRequest } from './api.js';
+import { metadataSchema, type KubeObject } from './objects.js';
+
+/** Undefined if there is no such object. */
+export type Found<T> = T | 'forbidden' | undefined;
+
+/** A ConfigMap or a Secret. */
+export interface DataObject extends KubeObject {
+  /** In base64. */
+  data: Record<string, string>;
+}
+
+export interface Container {
+  name: string;
+  command: string[];
+  args: string[];
+}
+
+export interface Deployment extends KubeObject {
+  /** Unlike the resource version, it ignores the status. */
+  generation: number;
+  podAnnotations: Record<string, string>;
+  containers: Container[];
+}
+
+export interface Rollout {
+  container: Container;
+  podAnnotations: Record<string, string>;
+}
+
+const strings = z.record(z.string(), z.string()).default({});
+const words = z.array(z.string()).default([]);
+
+const secretSchema: z.ZodType<DataObject> = z
+  .object({ metadata: metadataSchema, data: strings })
+  .transform(({ metadata, data }) => ({ ...metadata, data }));
+
+// kubectl puts a file that is not UTF-8 under binaryData.
+const configMapSchema: z.ZodType<DataObject> = z
+  .object({ metadata: metadataSchema, data: strings, binaryData: strings })
+  .transform(({ metadata, data, binaryData }) => {
+    const encoded = Object.entries(data).map(([key, text]) => [key, Buffer.from(text).toString('base64')] as const);
+    return { ...metadata, data: { ...Object.fromEntries(encoded), ...binaryData } };
+  });
+
+const podSchema = z.object({
+  metadata: z.object({ annotations: strings }),
+  spec: z.object({ containers: z.array(z.object({ name: z.string(), command: words, args: words })) }),
+});
+
+const deploymentSchema: z.ZodType<Deployment> = z
+  .object({ metadata: z.looseObject({ generation: z.number() }), spec: z.object({ template: podSchema }) })
+  .transform(({ metadata, spec: { template } }) => ({
+    ...metadataSchema.parse(metadata),
+    generation: metadata.generation,
+    podAnnotations: template.metadata.annotations,
+    containers: template.spec.containers,
+  }));
+
+export class AutoscalerObjects {
+  constructor(
+    private readonly api: KubeApi,
+    private readonly namespace: string,
+  ) {}
+
+  configMap(name: string): Promise<Found<DataObject>> {
+    return this.find(path`/api/v1/namespaces/${this.namespace}/configmaps/${name}`, configMapSchema);
+  }
+
+  secret(name: string): Promise<Found<DataObject>> {
+    return this.find(this.secretPath(name), secretSchema);
+  }
+
+  deployment(name: string): Promise<Found<Deployment>> {
+    return this.find(this.deploymentPath(name), deploymentSchema);
+  }
+
+  /** Removes the keys whose value is undefined, and leaves those that it is not given. */
+  async writeSecret(name: string, current: DataObject | undefined, data: Partial<DataObject['data']>): Promise<void> {
+    const edits = Object.fromEntries(Object.entries(data).map(([key, value]) => [key, value ?? null]));
+    const request: KubeRequest = current
+      ? {
+          method: 'PATCH',
+          path: this.secretPath(name),
+          patch: 'merge',
+          body: { metadata: { resourceVersion: current.resourceVersion }, data: edits },
+        }
+      : {
+          method: 'POST',
+          path: path`/api/v1/namespaces/${this.namespace}/secrets`,
+          body: { metadata: { name, labels: { 'app.kubernetes.io/managed-by': 'lotse' } }, data },
+        };
+    try {
+      await this.api.send(request, z.unknown());
+    } catch (error) {
+      if (!(error instanceof KubeError) || error.status === undefined) throw error;
+      // An admission policy may quote the object that it refuses, so the server's words go no further.
+      throw new KubeError(
+        `Kubernetes answered the write of Secret ${this.namespace}/${name} with HTTP ${error.status}: check Lotse's Role, admission policies, and that the Secret is not immutable`,
+        error.status,
+      );
+    }
+  }
+
+  /** Fails with 409 if the Deployment has changed since it was read. */
+  async roll({ name, resourceVersion }: Deployment, { container, podAnnotations }: Rollout): Promise<void> {
+    const template = { metadata: { annotations: podAnnotations }, spec: { containers: [container] } };
+    const body = { metadata: { resourceVersion }, spec: { template } };
+    await this.api.send(
+      { method: 'PATCH', path: this.deploymentPath(name), patch: 'strategic-merge', body },
+      z.unknown(),
+    );
+  }
+
+  private secretPath(name: string): string {
+    return path`/api/v1/namespaces/${this.namespace}/secrets/${name}`;
+  }
+
+  private deploymentPath(name: string): string {
+    return path`/apis/apps/v1/namespaces/${this.namespace}/deployments/${name}`;
+  }
+
+  private async find<T>(url: string, schema: z.ZodType<T>): Promise<Found<T>> {
+    try {
+      return await this.api.find(url, schema);
+    } catch (error) {
+      if (isKubeError(error, 403)) return 'forbidden';
+      throw error;
+    }
+  }
+}

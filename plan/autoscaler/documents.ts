@@ -1,0 +1,80 @@
+// From the bytes of a YAML or JSON file to plain data. No message quotes the file, which may hold a boot script.
+import { isAlias, isCollection, isNode, isPair, isScalar, Lexer, LineCounter, parseAllDocuments } from 'yaml';
+
+export const MAX_FILE_BYTES = 5 * 1024 * 1024;
+
+/** The parser needs quadratic time for a long mapping. A pool has about a hundred tokens. */
+const MAX_TOKENS = 50_000;
+/** What aliases may expand to. A value weighs its length and this much more. */
+const MAX_WEIGHT = 2 * MAX_FILE_BYTES;
+const NODE_WEIGHT = 100;
+
+const syntaxHints: Partial<Record<string, string>> = {
+  DUPLICATE_KEY: 'a key is repeated: keep one',
+  TAB_AS_INDENT: 'a tab indents this line: use spaces',
+  BAD_INDENT: 'the indentation is wrong, or a bracket is not closed',
+  MISSING_CHAR: 'a quote, comma, colon or bracket is missing',
+};
+
+export type Documents = { documents: unknown[] } | { error: string };
+
+/** Every scalar but null stays text, so that quotes make no difference and the label value 1.10 keeps its zero. */
+export function readDocuments(bytes: Uint8Array): Documents {
+  if (bytes.length > MAX_FILE_BYTES) return { error: 'it is larger than 5 MiB: check that it is the groups file' };
+  const text = withoutJsonComments(decode(bytes).replace(/\r\n?/g, '\n'));
+  if (hasTooManyTokens(text)) return { error: 'it has too many entries: check that it is the groups file' };
+
+  const lineCounter = new LineCounter();
+  const options = { schema: 'failsafe', merge: true, prettyErrors: false, logLevel: 'error', lineCounter } as const;
+  try {
+    const parsed = parseAllDocuments(text, { ...options, customTags: ['null'] });
+    const [error] = parsed.flatMap(({ errors }) => errors);
+    if (error) {
+      const { line, col } = lineCounter.linePos(error.pos[0]);
+      const hint = syntaxHints[error.code] ?? 'check the indentation, and quote values that hold special characters';
+      return { error: `line ${line}, column ${col} is not valid YAML or JSON: ${hint}` };
+    }
+    if (parsed.reduce((sum, { contents }) => sum + weigh(contents, new Map()), 0) > MAX_WEIGHT) {
+      return { error: 'its YAML aliases expand to too much: write the values out' };
+    }
+    const documents = parsed.map((document): unknown => document.toJS({ maxAliasCount: -1 }));
+    return { documents: documents.filter((document) => document !== null && document !== '') };
+  } catch {
+    return { error: 'it is nested too deeply, or a YAML alias has no fitting anchor: write the values out' };
+  }
+}
+
+/** Windows tools save UTF-16, or a byte-order mark, which joining files leaves at the start of any line. */
+function decode(bytes: Uint8Array): string {
+  const [first, second] = bytes;
+  const isLittle = (first === 0xff && second === 0xfe) || second === 0;
+  const isBig = (first === 0xfe && second === 0xff) || first === 0;
+  return new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8').decode(bytes).replace(/^\uFEFF/gm, '');
+}
+
+/** The sample in the autoscaler's README has such comments. Blanks take their place, so that positions hold. */
+function withoutJsonComments(text: string): string {
+  if (!/^\s*[{[/]/.test(text)) return text;
+  const stringOrComment = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|(?<![\w:/])(\/\/.*|\/\*[^]*?(?:\*\/|$))/g;
+  return text.replace(stringOrComment, (match, comment?: string) => comment?.replace(/./g, ' ') ?? match);
+}
+
+function hasTooManyTokens(text: string): boolean {
+  let count = 0;
+  for (const token of new Lexer().lex(text)) if (!/^[\s#]/.test(token) && ++count > MAX_TOKENS) return true;
+  return false;
+}
+
+/** The size of a node with its aliases expanded, found without expanding them. */
+function weigh(node: unknown, anchors: Map<string, number>): number {
+  if (isAlias(node)) return anchors.get(node.source) ?? 0;
+  if (isPair(node)) return weigh(node.key, anchors) + weigh(node.value, anchors);
+  if (!isNode(node)) return 0;
+  // An alias inside its own anchor never ends.
+  if (node.anchor) anchors.set(node.anchor, Infinity);
+  const items: unknown[] = isCollection(node) ? node.items : [];
+  const own = NODE_WEIGHT + (isScalar(node) ? String(node.value).length : 0);
+  const weight = items.reduce<number>((sum, item) => sum + weigh(item, anchors), own);
+  if (node.anchor) anchors.set(node.anchor, weight);
+  return weight;
+}

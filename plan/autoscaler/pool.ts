@@ -1,0 +1,72 @@
+// What a groups file says, in either format. Fields that the autoscaler has keep its names.
+import { blocked, quote, warning, type Problem } from '../problem.js';
+
+export interface Images {
+  amd64?: string;
+  arm64?: string;
+}
+
+export interface PoolTaint {
+  key: string;
+  value?: string;
+  effect: string;
+}
+
+export interface SecretKey {
+  name: string;
+  key?: string;
+}
+
+export interface Pool {
+  /** Where it was read, for messages. */
+  file: string;
+  name: string;
+  min: number;
+  max: number;
+  serverType: string;
+  location: string;
+  imagesForArch?: Images;
+  /** What the autoscaler assumes of a Node when it simulates scheduling. */
+  labels?: Record<string, string>;
+  taints?: PoolTaint[];
+  /** What Hetzner puts on the server. */
+  serverLabels?: Record<string, string>;
+  placementGroup?: string;
+  firewalls?: string[];
+  subnetIPRange?: string;
+  cloudInit?: string;
+  cloudInitSecret?: SecretKey;
+  isKops?: boolean;
+}
+
+export interface Groups {
+  /** The names of all its files, for messages. */
+  file: string;
+  pools: Pool[];
+  imagesForArch?: Images;
+  defaultSubnetIPRange?: string;
+  /** The Secret gets no key for HCLOUD_CLUSTER_CONFIG, and so may outgrow an environment variable. */
+  fileOnly?: boolean;
+}
+
+/** A file, or a pool in it. */
+export interface Place {
+  file: string;
+  name?: string;
+}
+
+export function refusal(place: Place, text: string): Problem {
+  return blocked('InvalidAutoscalerGroups', at(place, text));
+}
+
+export function caution(place: Place, text: string): Problem {
+  return warning('DoubtfulAutoscalerGroups', at(place, text));
+}
+
+export function at({ file, name }: Place, text: string): string {
+  return `${file}: ${name === undefined ? '' : `pool ${quote(name)}: `}${text}`;
+}
+
+export function bootScriptSecretOf({ name, cloudInitSecret }: Pool): SecretKey {
+  return cloudInitSecret ?? { name: `${name.toLowerCase()}-cloud-init` };
+}
