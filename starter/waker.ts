@@ -15,6 +15,15 @@ const strength: Record<Cause, number> = { drift: 0, change: 1, resync: 2 };
 const CONCURRENCY = 10;
 const DEADLINE = 5 * SECOND;
 
+/** For the Temporal UI, by type of workflow. */
+const summaries: Partial<Record<string, string>> = {
+  node: 'Initialises this Node, keeps its routes and load balancer targets, and cleans up after it.',
+  service: "Creates, updates and deletes this Service's load balancer.",
+  robot: "Makes every call to Robot, within Robot's limits.",
+  sweep: 'Looks for drift, and wakes the workflows that have work.',
+  autoscaler: "Keeps the cluster-autoscaler's configuration current.",
+};
+
 export interface Subjects {
   revision: (workflowId: string) => string;
   /** Whether this wake-up goes before all others. */
@@ -84,11 +93,14 @@ export async function signalWithStart(
   signal: string,
   signalArgs: unknown[],
 ): Promise<void> {
-  await client.workflow.signalWithStart(parseWorkflowId(workflowId).type, {
+  const { type } = parseWorkflowId(workflowId);
+  await client.workflow.signalWithStart(type, {
     workflowId,
     taskQueue: TASK_QUEUE,
     // A task that a dead worker took is handed out again after this long.
     workflowTaskTimeout: '4 seconds',
+    staticSummary: summaries[type],
+    staticDetails: 'Send the signal `resync`, without input, to make it look again now.',
     signal,
     signalArgs,
   });

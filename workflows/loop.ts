@@ -10,7 +10,7 @@ import {
 } from '@temporalio/workflow';
 import type { Problem, Report } from '../activities/report.js';
 import { resyncSignal, statusQuery, wakeSignal, type Status } from './messages.js';
-import { show, stateOf } from './show.js';
+import { describeWait, show, stateOf } from './show.js';
 
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
@@ -71,7 +71,8 @@ export async function runLoop(loop: LoopState, pass: (occasion: Occasion) => Pro
   for (;;) {
     const isDue = (): boolean => isCalledFor() || isHistoryLong();
     if (loop.nextPassAt === undefined) await condition(isDue);
-    else if (!isDue() && loop.nextPassAt > Date.now()) await condition(isDue, loop.nextPassAt - Date.now());
+    else if (!isDue() && loop.nextPassAt > Date.now())
+      await condition(isDue, loop.nextPassAt - Date.now(), { summary: describeWait(loop.status) });
     if (isHistoryLong()) {
       await condition(allHandlersFinished);
       return false;
