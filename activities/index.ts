@@ -3,7 +3,7 @@ import { ApplicationFailure } from '@temporalio/common';
 import { messageOf } from '../lib/errors.js';
 import { SECOND } from '../lib/time.js';
 import { callRobot, wakeRobotUsers, type RobotAccess, type RobotRequest, type RobotResult } from './call-robot.js';
-import { checkNode } from './check-node.js';
+import { checkNode, type CheckRequest } from './check-node.js';
 import type { Context } from './context.js';
 import { initializeNode, type NodeReport, type NodeRequest } from './initialize-node.js';
 import { LoadBalancerSync } from './load-balancer/sync.js';
@@ -14,7 +14,7 @@ import { syncRoutes, type RoutesRequest } from './sync-routes.js';
 
 export interface Activities {
   initializeNode: (request: NodeRequest) => Promise<NodeReport>;
-  checkNode: (request: NodeRequest) => Promise<Report>;
+  checkNode: (request: CheckRequest) => Promise<Report>;
   syncRoutes: (request: RoutesRequest) => Promise<Report>;
   syncLoadBalancerTargets: (request: NodeRequest) => Promise<Report>;
   syncLoadBalancer: (request: { key: string; fresh: boolean }) => Promise<Report>;

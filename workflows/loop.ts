@@ -15,6 +15,8 @@ import { describeWait, show, stateOf } from './show.js';
 const SECOND = 1000;
 const MINUTE = 60 * SECOND;
 const MAX_HISTORY_EVENTS = 500;
+/** In seconds, then ten minutes. Close together at first: a server is often deleted just after its kubelet stops. */
+const RECHECK_DELAYS = [4, 4, 4, 8, 15, 30, 60, 120, 300];
 
 /** All that the loop knows. It is handed to the next run whole, so that no wait ends early and no wake-up is lost. */
 export interface LoopState {
@@ -111,7 +113,7 @@ function conclude(loop: LoopState, { changes, problems, recheck, nextAt, server 
   const state = stateOf(problems);
   const times = [nextAt, ...problems.map(({ retryAt }: Problem) => retryAt)].filter((time) => time !== undefined);
   if (state === 'failed') times.push(now + Math.min(SECOND * 2 ** loop.failures, 5 * MINUTE));
-  if (recheck && state !== 'waiting') times.push(now + Math.min(5 * SECOND * 2 ** loop.rechecks++, 10 * MINUTE));
+  if (recheck && state !== 'waiting') times.push(now + (RECHECK_DELAYS[loop.rechecks++] ?? 600) * SECOND);
   loop.failures = state === 'failed' ? loop.failures + 1 : 0;
   // The floor keeps a clock that differs from the worker's from making a busy loop.
   loop.nextPassAt = times.length > 0 ? Math.max(Math.ceil(Math.min(...times)), now + SECOND / 4) : undefined;

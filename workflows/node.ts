@@ -57,7 +57,7 @@ async function pass(name: string, state: NodeState, { woken, fresh }: Occasion):
     changes.push(...report.changes);
   };
   await Promise.all([
-    due.check && run('check', checkNode({ name, fresh })),
+    due.check && run('check', checkNode({ name, fresh, repeated: !woken })),
     due.routes && run('routes', syncRoutes({ name, podRanges: state.podRanges, fresh })),
     due.targets && run('targets', syncLoadBalancerTargets({ name, fresh })),
   ]);
