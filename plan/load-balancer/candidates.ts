@@ -49,8 +49,10 @@ export function findCandidates(options: Options, world: World, hccmMade: boolean
     const exclusion = whyExcluded(node, options);
     if (isUnmanaged(node)) for (const key of known) result.untouched.add(key);
     else if (exclusion) add(skipped, exclusion, node);
-    else if (!server) add(skipped, 'no Hetzner provider ID', node);
-    else if (server.kind === 'robot' || !targetSelector) {
+    else if (!server) {
+      add(skipped, 'no Hetzner provider ID', node);
+      if (node.providerId) add(notes, 'foreign', node);
+    } else if (server.kind === 'robot' || !targetSelector) {
       const way =
         server.kind === 'cloud'
           ? cloudTarget(server.id, usePrivateIp, world)
@@ -93,6 +95,10 @@ function whyExcluded(node: Node, { nodeSelector = [] }: Options): string | undef
 }
 
 const explanations = {
+  foreign: [
+    'UnknownProviderIDPrefix',
+    `the provider ID is not Hetzner's, so it is no target: label it ${EXCLUDE_LABEL}`,
+  ],
   gone: ['ServerNotFound', 'the server is gone, so it is no target'],
   detached: ['ServerNotInNetwork', 'the server is not in HCLOUD_NETWORK, so it is no private target: attach it'],
   private: [

@@ -35,9 +35,8 @@ export function certificatesFor(
   if (options.certificateType === 'managed') return managed.ready ? [managed.ready.id] : 'later';
   const ids: number[] = [];
   for (const reference of options.certificates ?? []) {
-    const id = /^\d+$/.test(reference)
-      ? Number(reference)
-      : world.certificates.find(({ name }) => name === reference)?.id;
+    const isId = /^\d+$/.test(reference);
+    const id = world.certificates.find((one) => (isId ? one.id === Number(reference) : one.name === reference))?.id;
     if (id === undefined) {
       const message = `${annotations.certificates.key} names ${quote(reference)}, which the project lacks: upload it, or correct the name`;
       problems.push(failed('CertificateNotFound', message));

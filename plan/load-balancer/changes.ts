@@ -1,8 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Listener, Target } from '../../hetzner/load-balancer.js';
 import type { Labels } from '../../hetzner/resources.js';
 import type { ServicePatch } from '../../kube/cluster.js';
 import { quote, type Problem } from '../problem.js';
-import { canonical } from '../syntax/ip.js';
+import { canonical, contains } from '../syntax/ip.js';
 
 export interface NewLoadBalancer {
   name: string;
@@ -87,11 +88,22 @@ export function targetKey(target: Target): string {
   return target.kind === 'ip' ? `ip ${canonical(target.ip)}` : `selector ${target.selector}`;
 }
 
+/** Whether the target is reached through the network. */
+export function isPrivate(target: Target): boolean {
+  if (target.kind !== 'ip') return target.private;
+  return ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16'].some((range) => contains(range, target.ip));
+}
+
+export function refusalOf(change: Change, refusals: Refusal[]): Refusal | undefined {
+  return refusals.find((refusal) => isDeepStrictEqual(refusal.change, change));
+}
+
 export function describeChange(change: Change): string {
   switch (change.kind) {
     case 'create': {
-      const { name, type, location, networkZone, listeners, targets } = change.loadBalancer;
-      return `create load balancer ${quote(name)} (${type}, ${location ?? networkZone}) with ${listeners.length} listeners and ${targets.length} targets`;
+      const { name, type, location, networkZone, listeners, targets, primaryIpv4, primaryIpv6 } = change.loadBalancer;
+      const primaryIps = [primaryIpv4, primaryIpv6].flatMap((id) => (id ? `, Primary IP ${id}` : [])).join('');
+      return `create load balancer ${quote(name)} (${type}, ${location ?? networkZone}${primaryIps}) with ${listeners.length} listeners and ${targets.length} targets`;
     }
     case 'update': {
       const labels = Object.entries(change.labels ?? {}).map(([key, value]) => `${key}=${value}`);

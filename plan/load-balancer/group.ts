@@ -13,7 +13,9 @@ export interface Group {
   members: Spec[];
   eldest: Spec;
   isGuest: boolean;
-  /** The settings of the load balancer as a whole. */
+  /** The settings of the load balancer as a whole, from annotations alone. */
+  annotated: Options;
+  /** With the operator's defaults beneath. */
   options: Options;
   /** The scopes in which some member has a bad value. */
   invalid: Set<Scope>;
@@ -27,8 +29,24 @@ export function groupOf(subject: Spec, world: World): Group {
   const others = shared ? sharers(shared, subject.service.namespace, world) : [];
   const members = [subject, ...others.filter(({ service }) => service.uid !== subject.service.uid)].sort(byAge);
 
-  const options = defaultOptions(world.policy);
   const problems: Problem[] = [];
+  const annotated = agreedSettings(subject, members, problems);
+  const invalid = invalidScopes(subject, members, problems);
+  const options = { ...defaultOptions(world.policy), ...annotated };
+  const eldest = members[0] ?? subject;
+  return { subject, members, eldest, isGuest: guest === true, annotated, options, invalid, problems };
+}
+
+/** The group with another record for its subject. */
+export function withRecord(group: Group, record: Spec['record']): Group {
+  const subject = { ...group.subject, record };
+  const members = group.members.map((member) => (member === group.subject ? subject : member));
+  return { ...group, subject, members, eldest: members[0] ?? subject };
+}
+
+/** Of the members that set an annotation, the oldest has the say. */
+function agreedSettings(subject: Spec, members: Spec[], problems: Problem[]): Options {
+  const options: Options = {};
   for (const [name, { key }] of common) {
     const winner = members.find(({ annotated }) => annotated[name] !== undefined);
     if (!winner) continue;
@@ -39,6 +57,10 @@ export function groupOf(subject: Spec, world: World): Group {
       problems.push(blocked('SharedSettingConflict', message));
     }
   }
+  return options;
+}
+
+function invalidScopes(subject: Spec, members: Spec[], problems: Problem[]): Set<Scope> {
   const invalid = new Set(subject.invalid.map((name) => annotations[name].scope));
   // Another member's bad value matters only where that member may have had the say.
   for (const [index, member] of members.entries()) {
@@ -52,5 +74,5 @@ export function groupOf(subject: Spec, world: World): Group {
       problems.push(blocked('SharedSettingInvalid', message));
     }
   }
-  return { subject, members, eldest: members[0] ?? subject, isGuest: guest === true, options, invalid, problems };
+  return invalid;
 }

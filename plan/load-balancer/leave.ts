@@ -1,11 +1,12 @@
 // What becomes of a load balancer when a Service stops using it.
 import { isDeepStrictEqual } from 'node:util';
-import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import type { LoadBalancer, Target } from '../../hetzner/load-balancer.js';
 import { quote, warning } from '../problem.js';
 import { targetKey, type BalancerChange, type Plan } from './changes.js';
-import { isListenerOf } from './listeners.js';
 import { brand, guestsOf, isOwnedBy, OWNER_LABEL, RETAINED_LABEL, SHARED_LABEL, sharersOf } from './ownership.js';
+import { forwardsTo, isListenerOf } from './ports.js';
 import type { Spec } from './spec.js';
+import { removalOf } from './targets.js';
 import type { World } from './world.js';
 
 /** Every load balancer that has the Service's label, or that it is known to have used. */
@@ -13,61 +14,82 @@ export function usedBy(spec: Spec, world: World): LoadBalancer[] {
   return world.loadBalancers.filter((one) => isOwnedBy(one, spec) || one.id === spec.record.loadBalancer);
 }
 
-export function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan {
+export function planLeavingAll(loadBalancers: LoadBalancer[], spec: Spec, world: World): Plan {
+  const plans = loadBalancers.map((loadBalancer) => planLeaving(loadBalancer, spec, world));
+  return { changes: plans.flatMap(({ changes }) => changes), problems: plans.flatMap(({ problems }) => problems) };
+}
+
+/** A bad value of `guest` or `retain` is read the way that deletes nothing. */
+function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan {
   const { id, name, labels } = loadBalancer;
-  const { options, invalid, record, service } = spec;
-  const others = (specs: Spec[]): Spec[] => specs.filter((other) => other.service.uid !== service.uid);
+  const { options, invalid, record } = spec;
   const stays = (why: string, changes: BalancerChange[] = []): Plan => ({
     changes,
     problems: [warning('LoadBalancerKept', `Load balancer ${quote(name)} stays, and is still billed, because ${why}`)],
   });
-  const removeListeners = (keep: (port: number) => boolean): BalancerChange[] =>
-    loadBalancer.listeners
-      .filter((listener) => isListenerOf(spec, listener) && !keep(listener.port))
-      .map(({ port }) => ({ kind: 'removeListener', id, port }));
-  const removeTargets = (which: (key: string, kind: string) => boolean): BalancerChange[] =>
-    loadBalancer.targets
-      .filter((target) => which(targetKey(target), target.kind))
-      .map((target) => ({ kind: 'removeTarget', id, target: { ...target, health: undefined } }));
 
-  // A bad value of these two annotations is read the way that deletes nothing.
   const isNamedHost = (options.guest === true || invalid.includes('guest')) && options.name === name;
   if (isNamedHost || (record.guest && record.loadBalancer === id)) {
-    const borrowed = others(guestsOf(loadBalancer, world)).flatMap((guest) => guest.record.targets);
-    const targets = removeTargets((key) => record.targets.includes(key) && !borrowed.includes(key));
-    return { changes: [...removeListeners(() => false), ...targets], problems: [] };
+    return { changes: leaveHost(loadBalancer, spec, world), problems: [] };
   }
+  const remaining = besides(spec, sharersOf(loadBalancer, world));
+  if (remaining.length > 0) return { changes: leaveToOthers(loadBalancer, spec, remaining, world), problems: [] };
 
-  const remaining = others(sharersOf(loadBalancer, world));
-  const [heir] = remaining;
-  if (heir) {
-    const isWanted = (port: number): boolean => remaining.some(({ ports }) => ports.some((one) => one.port === port));
-    const handOver: BalancerChange[] = isOwnedBy(loadBalancer, spec)
-      ? [{ kind: 'update', id, labels: brand(labels, heir, world) }]
-      : [];
-    return { changes: [...removeListeners(isWanted), ...handOver], problems: [] };
-  }
-
+  const isShared = SHARED_LABEL in labels;
   if (!isOwnedBy(loadBalancer, spec)) {
     // The owner of a shared one, another member on the way out, deletes it.
-    return SHARED_LABEL in labels
-      ? { changes: [], problems: [] }
-      : stays(`its label ${OWNER_LABEL} is not this Service's`);
+    return isShared ? { changes: [], problems: [] } : stays(`its label ${OWNER_LABEL} is not this Service's`);
   }
-  const twin = world.loadBalancers.some(
+  const hasTwin = world.loadBalancers.some(
     (other) => other.id !== id && isOwnedBy(other, spec) && !(SHARED_LABEL in other.labels),
   );
-  if (twin && !(SHARED_LABEL in labels) && record.loadBalancer !== id) return stays('another has the same owner label');
-
+  if (hasTwin && !isShared && record.loadBalancer !== id) return stays('another has the same owner label');
   if (options.retain || invalid.includes('retain')) {
-    const shared = labels[SHARED_LABEL];
-    const kept = { ...brand(labels, { ...spec, options: { shared } }, world), [RETAINED_LABEL]: 'true' };
-    return stays('the Service asked to retain it', [
-      ...(isDeepStrictEqual(kept, labels) ? [] : [{ kind: 'update', id, labels: kept } as const]),
-      ...removeListeners(() => false),
-      ...removeTargets((key, kind) => kind !== 'selector' || record.targets.includes(key)),
-    ]);
+    return stays('the Service asked to retain it', retain(loadBalancer, spec, world));
   }
   if (loadBalancer.protected) return stays('it has delete protection');
   return { changes: [{ kind: 'delete', id, name }], problems: [] };
+}
+
+function leaveHost(loadBalancer: LoadBalancer, spec: Spec, world: World): BalancerChange[] {
+  const borrowed = besides(spec, guestsOf(loadBalancer, world)).flatMap(({ record }) => record.targets);
+  const own = spec.record.targets.filter((key) => !borrowed.includes(key));
+  const isOwn = (target: Target): boolean => own.includes(targetKey(target));
+  return [...removeListeners(loadBalancer, spec), ...removeTargets(loadBalancer, isOwn)];
+}
+
+/** The oldest of those who remain becomes the owner. */
+function leaveToOthers(loadBalancer: LoadBalancer, spec: Spec, remaining: Spec[], world: World): BalancerChange[] {
+  const { id, labels } = loadBalancer;
+  const [heir] = remaining;
+  const changes = removeListeners(loadBalancer, spec, remaining);
+  if (heir && isOwnedBy(loadBalancer, spec)) changes.push({ kind: 'update', id, labels: brand(labels, heir, world) });
+  return changes;
+}
+
+function retain(loadBalancer: LoadBalancer, spec: Spec, world: World): BalancerChange[] {
+  const { id, labels } = loadBalancer;
+  const owner = { ...spec, options: { shared: labels[SHARED_LABEL] } };
+  const kept = { ...brand(labels, owner, world), [RETAINED_LABEL]: 'true' };
+  const isOwn = (target: Target): boolean =>
+    target.kind !== 'selector' || spec.record.targets.includes(targetKey(target));
+  return [
+    ...(isDeepStrictEqual(kept, labels) ? [] : [{ kind: 'update', id, labels: kept } as const]),
+    ...removeListeners(loadBalancer, spec),
+    ...removeTargets(loadBalancer, isOwn),
+  ];
+}
+
+function removeListeners({ id, listeners }: LoadBalancer, spec: Spec, remaining: Spec[] = []): BalancerChange[] {
+  return listeners
+    .filter((listener) => isListenerOf(spec, listener) && !remaining.some((other) => forwardsTo(other, listener)))
+    .map(({ port }) => ({ kind: 'removeListener', id, port }));
+}
+
+function removeTargets({ id, targets }: LoadBalancer, isOwn: (target: Target) => boolean): BalancerChange[] {
+  return targets.filter(isOwn).map((target) => removalOf(id, target));
+}
+
+function besides({ service }: Spec, specs: Spec[]): Spec[] {
+  return specs.filter((other) => other.service.uid !== service.uid);
 }

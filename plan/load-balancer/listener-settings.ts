@@ -23,7 +23,7 @@ const defaults = {
 } satisfies Partial<Listener>;
 
 type Optional = keyof typeof defaults;
-const optionalFields = Object.keys(defaults) as Optional[];
+export const optionalFields = Object.keys(defaults) as Optional[];
 
 /** The listener with only those optional fields that somebody set. */
 export function askedListener(

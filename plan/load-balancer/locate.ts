@@ -96,10 +96,18 @@ function ownedBy({ members, options, subject }: Group, world: World): LoadBalanc
 function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, world: World): boolean {
   const { labels } = loadBalancer;
   const { namespace, name } = subject.service;
-  if (!isOfCluster(loadBalancer, world) || world.serviceWithUid(labels[OWNER_LABEL] ?? '')) return false;
+  const isRetained = mayBeRetainedHere(loadBalancer, world);
+  if (!(isRetained || isOfCluster(loadBalancer, world)) || world.serviceWithUid(labels[OWNER_LABEL] ?? ''))
+    return false;
   if (options.shared && labels[SHARED_LABEL] === options.shared)
     return mayShare(namespace, labels[NAMESPACE_LABEL], world.policy);
-  return RETAINED_LABEL in labels && labels[NAMESPACE_LABEL] === namespace && labels[SERVICE_LABEL] === name;
+  return isRetained && labels[NAMESPACE_LABEL] === namespace && labels[SERVICE_LABEL] === name;
+}
+
+/** Under HCCM's ClusterRole, Lotse does not know its cluster's ID and leaves that label out. */
+function mayBeRetainedHere(loadBalancer: LoadBalancer, world: World): boolean {
+  const { labels } = loadBalancer;
+  return RETAINED_LABEL in labels && (!(CLUSTER_LABEL in labels) || isOfCluster(loadBalancer, world));
 }
 
 function claimOn(loadBalancer: LoadBalancer, { subject, members }: Group, world: World): Tenure | { obstacle: string } {
@@ -129,12 +137,11 @@ function claimOn(loadBalancer: LoadBalancer, { subject, members }: Group, world:
   const owner = world.serviceWithUid(ownerUid) ?? heir?.service.key;
   if (owner)
     return { obstacle: `belongs to Service ${owner}: ${choose}, or give both the same ${annotations.shared.key}` };
-  if (isOfCluster(loadBalancer, world)) {
-    const isTheirs =
-      RETAINED_LABEL in labels && !mayShare(subject.service.namespace, labels[NAMESPACE_LABEL], world.policy);
-    return isTheirs ? { obstacle: `is kept for namespace ${labels[NAMESPACE_LABEL]}: ${choose}` } : 'adopt';
+  const keptFor = labels[NAMESPACE_LABEL];
+  if (mayBeRetainedHere(loadBalancer, world) && !mayShare(subject.service.namespace, keptFor, world.policy)) {
+    return { obstacle: `is kept for namespace ${keptFor}: ${choose}` };
   }
-  if (takeOver) return 'adopt';
+  if (takeOver || isOfCluster(loadBalancer, world)) return 'adopt';
   if (!(CLUSTER_LABEL in labels) && members.some((member) => isServedBy(member, loadBalancer, world)))
     return 'inherited';
   return { obstacle: `is labelled for a Service (${ownerUid}) that may be another cluster's: ${choose}, ${consent}` };
@@ -144,6 +151,16 @@ function locateHost(subject: Spec, name: string, named: LoadBalancer | undefined
   if (!named) {
     const message = `There is no load balancer ${quote(name)} to be a guest on: create it, or correct ${annotations.name.key}`;
     return { kind: 'refused', problem: failed('LoadBalancerNotFound', message) };
+  }
+  const guests = guestsOf(named, world).map(({ service }) => service);
+  const stranger = guests.find(({ namespace }) => !mayShare(subject.service.namespace, namespace, world.policy));
+  if (stranger && !guests.some(({ uid }) => uid === subject.service.uid)) {
+    return refuse(
+      `Load balancer ${quote(name)} serves namespace ${stranger.namespace}: have both listed in LOTSE_SHARED_NAMESPACES`,
+    );
+  }
+  if (CLUSTER_LABEL in named.labels && world.clusterId && !isOfCluster(named, world)) {
+    return refuse(`Load balancer ${quote(name)} belongs to another cluster: choose another ${annotations.name.key}`);
   }
   const isFree = !(OWNER_LABEL in named.labels) || isOwnedBy(named, subject);
   if (isFree && sharersOf(named, world).length === 0) return { kind: 'found', loadBalancer: named, tenure: 'guest' };

@@ -3,7 +3,7 @@ import { holdsPrivately } from '../node/machine.js';
 import { blocked, failed, quote, type Problem } from '../problem.js';
 import { contains } from '../syntax/ip.js';
 import { annotations, type Options } from './annotations.js';
-import type { BalancerChange, Refusal } from './changes.js';
+import { targetKey, type BalancerChange, type Refusal } from './changes.js';
 import type { World } from './world.js';
 
 export interface NetworkPlan {
@@ -67,17 +67,29 @@ export function planNetwork(
   // Any address beats none, for private targets need the network.
   const attach = { kind: 'attach', id, network, ip: problem ? undefined : ip, range: options.privateSubnet } as const;
   const detaches = networks.map((one) => ({ kind: 'detach', id, network: one.id }) as const);
-  // Hetzner does not let a load balancer be without both a network and a public interface.
-  const isStranded = detaches.length > 0 && !loadBalancer.public;
-  if (isStranded && options.disablePublicNetwork !== false) {
-    const cure = `set ${annotations.disablePublicNetwork.key} to "false" for the move, or keep the address ${networks[0]?.ip}`;
-    return {
-      changes: [],
-      refusedIp,
-      problems: [
-        blocked('PrivateIPUnavailable', `A load balancer without a public interface cannot leave its network: ${cure}`),
-      ],
-    };
-  }
+  const obstacle = detaches.length > 0 ? obstacleToLeaving(loadBalancer, options) : undefined;
+  if (obstacle) return { changes: [], refusedIp, problems: [obstacle] };
   return { changes: [...detaches, attach], refusedIp, problems };
+}
+
+function obstacleToLeaving(
+  { public: isPublic, networks, targets }: LoadBalancer,
+  options: Options,
+): Problem | undefined {
+  const orStay = `or keep the address ${networks[0]?.ip}`;
+  if (!isPublic && options.disablePublicNetwork !== false) {
+    const cure = `set ${annotations.disablePublicNetwork.key} to "false" for the move, ${orStay}`;
+    return blocked(
+      'NetworkMoveRefused',
+      `A load balancer without a public interface cannot leave its network: ${cure}`,
+    );
+  }
+  // Private targets go with the network, and Lotse brings back only its own.
+  const foreign = targets.find(
+    (one) => one.kind === 'selector' && one.private && one.selector !== options.targetSelector,
+  );
+  const cure = `remove it for the move, ${orStay}`;
+  return (
+    foreign && failed('NetworkMoveRefused', `Leaving the network would drop the target ${targetKey(foreign)}: ${cure}`)
+  );
 }

@@ -1,11 +1,10 @@
 // The load balancer planner. Its caller applies the first change, looks again, and plans again.
-import { isDeepStrictEqual } from 'node:util';
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import { failed, wrongProject, type Problem } from '../problem.js';
 import { deleteUnused } from './certificates.js';
-import { describeChange, type Change, type PassState, type Plan, type Refusal } from './changes.js';
+import { describeChange, refusalOf, type Change, type PassState, type Plan, type Refusal } from './changes.js';
 import { groupOf } from './group.js';
-import { planLeaving, usedBy } from './leave.js';
+import { planLeavingAll, usedBy } from './leave.js';
 import { locate } from './locate.js';
 import { isOwnedBy } from './ownership.js';
 import { RECORD_CONDITION } from './record.js';
@@ -52,14 +51,10 @@ function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
   if (!world.projectConfirmed && !used.some((one) => isOwnedBy(one, spec)))
     return { changes: [], problems: [wrongProject] };
 
-  const plans = used.map((loadBalancer) => planLeaving(loadBalancer, spec, world));
+  const leaving = planLeavingAll(used, spec, world);
   const certificates = world.certificates.filter((certificate) => certificate.managed && isOwnedBy(certificate, spec));
-  const changes = [...plans.flatMap((plan) => plan.changes), ...deleteUnused(certificates)];
-  const plan = withoutRefused(
-    { changes, problems: plans.flatMap(({ problems }) => problems) },
-    refusals,
-    'DeleteLoadBalancerFailed',
-  );
+  const changes = [...leaving.changes, ...deleteUnused(certificates)];
+  const plan = withoutRefused({ ...leaving, changes }, refusals, 'DeleteLoadBalancerFailed');
   if (plan.changes.length < changes.length) return plan;
   const patch = { removeFinalizer: FINALIZER, ingress: [], removeConditions: [SERVED_CONDITION, RECORD_CONDITION] };
   return { ...plan, changes: [...changes, { kind: 'release', patch }] };
@@ -69,7 +64,7 @@ function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
 function withoutRefused({ changes, problems }: Plan, refusals: Refusal[], reason: string): Plan {
   const plan: Plan = { changes: [], problems: [...problems] };
   for (const change of changes) {
-    const refusal = refusals.find((one) => isDeepStrictEqual(one.change, change));
+    const refusal = refusalOf(change, refusals);
     const isFull = change.kind === 'addTarget' && refusal?.code === 'resource_limit_exceeded';
     if (refusal)
       plan.problems.push(

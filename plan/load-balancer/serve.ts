@@ -3,13 +3,13 @@ import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Ingress } from '../../kube/objects.js';
 import { stateOf, waiting, wrongProject } from '../problem.js';
 import { planManagedCertificate } from './certificates.js';
-import { targetKey, type Change, type PassState, type Plan } from './changes.js';
+import { refusalOf, targetKey, type Change, type PassState, type Plan } from './changes.js';
 import { planCreation } from './create.js';
-import type { Group } from './group.js';
-import { planLeaving, usedBy } from './leave.js';
-import { wantedListeners } from './listeners.js';
+import { withRecord, type Group } from './group.js';
+import { planLeavingAll, usedBy } from './leave.js';
 import type { Location } from './locate.js';
 import { isOwnedBy, sharersOf } from './ownership.js';
+import { wantedListeners } from './ports.js';
 import type { AppliedRecord } from './record.js';
 import { ingressOf, planRecord } from './status.js';
 import { planTargetsOnly, planUpdate, type Situation } from './update.js';
@@ -40,17 +40,18 @@ export function planServing(group: Group, location: Location, world: World, pass
   }
 
   // What others go on using is left before the record forgets it. One of its own goes once the new one serves.
-  const leave = (loadBalancers: LoadBalancer[]): Change[] =>
-    loadBalancers.flatMap((one) => planLeaving(one, subject, world).changes);
   const usedByOthers = former.filter((one) => isHostedBy(one) || sharersOf(one, world).length > 0);
-  const departure = leave(usedByOthers);
-  if (departure.length > 0) return { changes: departure, problems: [] };
+  const departure = planLeavingAll(usedByOthers, subject, world);
+  if (departure.changes.length > 0) return departure;
 
   if (location.kind === 'absent') return { ...create(location.name, group, world, pass), ingress: withdrawn };
   const { isWhole, ...serving } = maintain({ ...location, group, world, ...pass }, pass);
-  const afterwards = leave(former.filter((one) => !usedByOthers.includes(one)));
-  if (afterwards.length === 0) return serving;
-  return isWhole ? { ...serving, afterwards } : { ...serving, ingress: undefined };
+  const own = former.filter((one) => !usedByOthers.includes(one));
+  if (!isWhole && own.some((one) => isOwnedBy(one, subject) && one.listeners.length > 0)) {
+    return { ...serving, ingress: undefined };
+  }
+  const { changes: afterwards, problems } = planLeavingAll(own, subject, world);
+  return { ...serving, afterwards, problems: [...serving.problems, ...problems] };
 }
 
 function followNodes(situation: Situation): Plan {
@@ -80,26 +81,21 @@ function create(name: string, group: Group, world: World, pass: PassState): Plan
 
 /** `isWhole`: once the changes are made, every port is served. */
 function maintain(situation: Situation, pass: PassState): Serving & { isWhole: boolean } {
-  const { loadBalancer, group, world } = situation;
-  const { subject } = group;
-  const place = { loadBalancer: loadBalancer.id, guest: group.isGuest || undefined };
+  const { loadBalancer, world } = situation;
   if (loadBalancer.public && !loadBalancer.ipv4.ip && !loadBalancer.ipv6.ip) {
     const problem = waiting('Creating', 'Hetzner is creating the load balancer', world.now + 1000);
     return { changes: [], problems: [problem], isWhole: false };
   }
-  // What was ours on one load balancer says nothing about another.
-  const before = subject.record.loadBalancer;
-  if (before !== loadBalancer.id && (before !== undefined || group.isGuest)) {
-    const record = { ...place, ports: {}, targets: [], labels: [], certificate: subject.record.certificate };
-    return { changes: planRecord(subject, record), problems: [], isWhole: false };
-  }
 
+  const group = arrivedAt(loadBalancer, situation.group);
+  const { subject } = group;
   const certificate = planManagedCertificate(subject, world, pass);
   const listeners = wantedListeners(group, loadBalancer.listeners, world);
-  const update = planUpdate(situation, listeners);
+  const update = planUpdate({ ...situation, group }, listeners);
   const record: AppliedRecord = {
     ...subject.record,
-    ...place,
+    loadBalancer: loadBalancer.id,
+    guest: group.isGuest || undefined,
     ports: listeners.record,
     certificate: certificate.record,
     ...update.record,
@@ -107,11 +103,18 @@ function maintain(situation: Situation, pass: PassState): Serving & { isWhole: b
   const problems = [...listeners.problems, ...certificate.problems, ...update.problems];
   const hasLostEveryPort = subject.ports.length > 0 && listeners.subjectPorts.length === 0;
   return {
-    changes: [...planRecord(subject, record), ...update.changes, ...certificate.changes],
+    changes: [...planRecord(situation.group.subject, record), ...update.changes, ...certificate.changes],
     problems,
     ingress: hasLostEveryPort ? [] : ingressOf(loadBalancer, subject),
     isWhole:
-      pass.refusals.length === 0 &&
+      !update.changes.some((change) => refusalOf(change, pass.refusals)) &&
       stateOf(problems.filter(({ reason }) => reason !== 'MaxTargetsReached')) === 'ready',
   };
+}
+
+/** What was ours on one load balancer, or was meant for a new one, says nothing about another. */
+function arrivedAt({ id }: LoadBalancer, group: Group): Group {
+  const { loadBalancer: before, certificate } = group.subject.record;
+  const isSamePlace = before === id || (before === undefined && !group.isGuest);
+  return isSamePlace ? group : withRecord(group, { ports: {}, targets: [], labels: [], certificate });
 }

@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Labels } from '../../hetzner/resources.js';
-import { blocked, failed, quote, type Problem } from '../problem.js';
+import { blocked, failed, quote, warning, type Problem } from '../problem.js';
 import { annotations, type Options } from './annotations.js';
 import type { BalancerChange } from './changes.js';
 import type { Group } from './group.js';
@@ -23,6 +23,10 @@ export function planIdentity(
   problems: Problem[],
 ): BalancerChange[] {
   const { id, labels: current } = loadBalancer;
+  if (tenure === 'inherited') {
+    const message = `The load balancer has the owner label of an earlier Service, so it will outlive this one: set ${annotations.takeOver.key} to "true" to relabel it`;
+    problems.push(warning('StaleOwnerLabel', message));
+  }
   const labels = wantedLabels(loadBalancer, tenure, group, world);
   let name = group.options.name && group.options.name !== loadBalancer.name ? group.options.name : undefined;
   if (name !== undefined && world.loadBalancers.some((other) => other.name === name)) {
@@ -51,6 +55,7 @@ function wantedLabels(loadBalancer: LoadBalancer, tenure: Tenure, group: Group, 
 export function planSettings(
   loadBalancer: LoadBalancer,
   options: Options,
+  annotated: Options,
   world: World,
   problems: Problem[],
 ): BalancerChange[] {
@@ -69,18 +74,18 @@ export function planSettings(
     if (ip && name && name.toLowerCase() !== reverseDns?.toLowerCase())
       changes.push({ kind: 'changeReverseDns', id, ip, name });
   }
-  problems.push(...fixedAtCreation(loadBalancer, options, world));
+  problems.push(...fixedAtCreation(loadBalancer, options, annotated, world));
   return changes;
 }
 
 /** A load balancer is never made anew to apply a setting: that would cost its addresses. */
-function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, world: World): Problem[] {
+function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, annotated: Options, world: World): Problem[] {
   const problems: Problem[] = [];
   const cure = 'Only a new Service gets a new load balancer, with new addresses';
-  const [wanted, actual] = options.location
-    ? [options.location, loadBalancer.location]
-    : [options.networkZone, loadBalancer.networkZone];
-  if (wanted && wanted !== actual && !/^\d+$/.test(wanted)) {
+  const place = options.location ? 'location' : 'networkZone';
+  const [wanted, actual] = [options[place], loadBalancer[place]];
+  // The operator's default is for new load balancers, and says nothing about those that exist.
+  if (wanted && annotated[place] && wanted !== actual && !/^\d+$/.test(wanted)) {
     const message = `The load balancer is in ${actual}, and its location cannot change to ${wanted}: set ${annotations.location.key} to ${loadBalancer.location}. ${cure}`;
     problems.push(blocked('LocationImmutable', message));
   }

@@ -144,7 +144,9 @@ function usablePorts(service: Service, options: Options, problems: Problem[]): S
   const ranges = [...service.sourceRanges, ...(service.annotations[SOURCE_RANGES_ANNOTATION]?.split(',') ?? [])];
   if (ranges.some((range) => range.trim() !== '') && !ranges.some((range) => range.trim() === '0.0.0.0/0')) {
     const fact = 'Hetzner cannot enforce loadBalancerSourceRanges';
-    if (options.strictSourceRanges && !options.disablePublicNetwork) {
+    // On a load balancer that is not its own, a Service cannot be sure of the public interface.
+    const isPrivate = options.disablePublicNetwork && !options.guest && !options.shared;
+    if (options.strictSourceRanges && !isPrivate) {
       const message = `${fact}, so no public listener is made: remove the ranges, or set ${annotations.strictSourceRanges.key} to "false"`;
       problems.push(blocked('SourceRangesRefused', message));
       return [];

@@ -3,7 +3,7 @@ import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Condition, Ingress, Service } from '../../kube/objects.js';
 import { quote, type Problem } from '../problem.js';
 import type { ServiceChange } from './changes.js';
-import { isListenerOf } from './listeners.js';
+import { isListenerOf } from './ports.js';
 import { recordCondition, type AppliedRecord } from './record.js';
 import type { Spec } from './spec.js';
 

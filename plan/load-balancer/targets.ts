@@ -2,9 +2,9 @@ import type { LoadBalancer, Target } from '../../hetzner/load-balancer.js';
 import { blocked, some, type Problem } from '../problem.js';
 import { annotations } from './annotations.js';
 import type { Candidate, Candidates } from './candidates.js';
-import { targetKey, type BalancerChange, type Refusal } from './changes.js';
+import { isPrivate, targetKey, type BalancerChange, type Refusal } from './changes.js';
 import type { Group } from './group.js';
-import { guestsOf, isBranded } from './ownership.js';
+import { guestsOf, isBranded, isOwnedBy } from './ownership.js';
 import { followsEndpoints } from './spec.js';
 import type { World } from './world.js';
 
@@ -41,7 +41,20 @@ export function chooseTargets(
   return ranked;
 }
 
-/** Adds before it removes, unless the limit forces the other order. */
+/** What the steps of a target plan look at. All sets hold target keys. */
+interface Targets {
+  loadBalancer: LoadBalancer;
+  candidates: Candidates;
+  group: Group;
+  present: Map<string, Target>;
+  /** Added for this group. */
+  recorded: Set<string>;
+  /** Held by other guests. */
+  borrowed: Set<string>;
+  /** Hetzner's error codes for those that this pass could not add. */
+  refused: Map<string, string>;
+}
+
 export function planTargets(
   loadBalancer: LoadBalancer,
   candidates: Candidates,
@@ -50,83 +63,130 @@ export function planTargets(
   world: World,
   refusals: Refusal[],
 ): TargetPlan {
-  const { id, targets: current } = loadBalancer;
-  const { subject, isGuest } = group;
+  const targets = describeTargets(loadBalancer, candidates, group, world, refusals);
+  const current = loadBalancer.targets;
   const problems: Problem[] = [];
-  const present = new Map(current.map((target) => [targetKey(target), target]));
-  const recorded = new Set(group.members.flatMap(({ record }) => (record.loadBalancer === id ? record.targets : [])));
-  const otherGuests = guestsOf(loadBalancer, world).filter(({ service }) => service.uid !== subject.service.uid);
-  const borrowed = new Set(otherGuests.flatMap(({ record }) => record.targets));
-  const refused = new Set(
-    refusals.flatMap(({ change }) => (change.kind === 'addTarget' ? targetKey(change.target) : [])),
-  );
-
-  const isRemovable = (target: Target): boolean => {
-    const key = targetKey(target);
-    if (candidates.untouched.has(key) || borrowed.has(key)) return false;
-    if (target.kind === 'ip' && candidates.robotInDoubt) return false;
-    return isGuest || target.kind === 'selector' ? recorded.has(key) : true;
-  };
-
-  // A Node keeps its old target until the new one is accepted. HCCM leaves both, and what it left stays.
-  const spared = new Set<string>();
-  for (const { target, alternatives } of candidates.wanted) {
-    const key = targetKey(target);
-    const isLeftByHccm = present.has(key) && !recorded.has(key) && !isBranded(loadBalancer);
-    if (refused.has(key) || isLeftByHccm) for (const other of alternatives) spared.add(other);
-    if (refused.has(key) && target.kind === 'selector') {
-      for (const [other, { kind }] of present) if (kind !== 'ip') spared.add(other);
-    }
-  }
-
-  const wantedKeys = new Set(candidates.wanted.map(({ target }) => targetKey(target)));
-  const staying = [...present].filter(
-    ([key, target]) => !wantedKeys.has(key) && (!isRemovable(target) || spared.has(key)),
+  const wanted = new Set(candidates.wanted.map(keyOf));
+  const spared = standIns(targets);
+  const staying = current.filter(
+    (target) => !wanted.has(targetKey(target)) && (!isRemovable(targets, target) || spared.has(targetKey(target))),
   );
   const chosen = chooseTargets(candidates.wanted, current, limit - staying.length, group, world, problems);
-  const kept = new Set([...staying.map(([key]) => key), ...chosen.map(({ target }) => targetKey(target))]);
-  const surplus = current.filter((target) => !kept.has(targetKey(target)) && isRemovable(target));
-
-  const changes: BalancerChange[] = [];
-  const remove = (target: Target, node?: string): void =>
-    void changes.push({ kind: 'removeTarget', id, target: { ...target, health: undefined }, node });
-  const removeSurplus = (index: number): number => surplus.splice(index, 1).map((target) => remove(target)).length;
-  let count = current.length;
-  const missing = chosen.filter(({ target }) => !present.has(targetKey(target)));
-  for (const { target, node, alternatives } of missing) {
-    const key = targetKey(target);
-    const old = surplus.findIndex((other) => alternatives.includes(targetKey(other)));
-    const wasFull = count >= limit && !refused.has(key);
-    if (wasFull) count -= removeSurplus(Math.max(old, 0));
-    changes.push({ kind: 'addTarget', id, target, node });
-    if (!refused.has(key)) count++;
-    if (!wasFull && old >= 0) count -= removeSurplus(old);
-  }
-  while (surplus.length > 0) removeSurplus(0);
-
-  // There is no call that switches a target, so each is out for a moment. After one refusal the rest stay in.
-  for (const { target, node } of refused.size === 0 ? chosen : []) {
-    const existing = present.get(targetKey(target));
-    if (
-      existing &&
-      isPrivate(existing) !== isPrivate(target) &&
-      (isRemovable(existing) || (!isGuest && existing.kind === 'selector'))
-    ) {
-      remove(existing, node);
-      changes.push({ kind: 'addTarget', id, target, node });
-    }
-  }
-
-  const isWorthRecording = ({ target }: Candidate): boolean => isGuest || target.kind !== 'server';
-  const claimed = chosen.filter(isWorthRecording).map(({ target }) => targetKey(target));
-  const record = [
-    ...claimed.filter((key) => !present.has(key) || borrowed.has(key)),
-    // A target that another guest also holds becomes that guest's alone once this one has no use for it.
-    ...[...recorded].filter((key) => present.has(key) && (claimed.includes(key) || !borrowed.has(key))),
-  ];
-  return { changes, record, problems };
+  const kept = new Set([...staying.map(targetKey), ...chosen.map(keyOf)]);
+  const surplus = current.filter((target) => !kept.has(targetKey(target)) && isRemovable(targets, target));
+  return {
+    changes: [...addAndRemove(targets, chosen, surplus, limit), ...switchOneByOne(targets, chosen)],
+    record: toRecord(targets, chosen),
+    problems,
+  };
 }
 
-function isPrivate(target: Target): boolean {
-  return target.kind !== 'ip' && target.private;
+export function removalOf(id: number, target: Target, node?: string): BalancerChange {
+  return { kind: 'removeTarget', id, target: { ...target, health: undefined }, node };
+}
+
+function describeTargets(
+  loadBalancer: LoadBalancer,
+  candidates: Candidates,
+  group: Group,
+  world: World,
+  refusals: Refusal[],
+): Targets {
+  const { id, targets } = loadBalancer;
+  const present = new Map(targets.map((target) => [targetKey(target), target]));
+  const otherGuests = guestsOf(loadBalancer, world).filter(({ service }) => service.uid !== group.subject.service.uid);
+  // A record made for the creation names no load balancer yet.
+  const records = group.members.map(({ record }) => record).filter((record) => (record.loadBalancer ?? id) === id);
+  // A write whose reply was lost may have taken effect.
+  const refused = refusals.flatMap(({ change, code }) =>
+    change.kind === 'addTarget' && !present.has(targetKey(change.target)) ? [[keyOf(change), code] as const] : [],
+  );
+  return {
+    loadBalancer,
+    candidates,
+    group,
+    present,
+    recorded: new Set(records.flatMap((record) => record.targets)),
+    borrowed: new Set(otherGuests.flatMap(({ record }) => record.targets)),
+    refused: new Map(refused),
+  };
+}
+
+function isRemovable({ candidates, borrowed, recorded, group }: Targets, target: Target): boolean {
+  const key = targetKey(target);
+  if (candidates.untouched.has(key) || borrowed.has(key)) return false;
+  if (target.kind === 'ip' && candidates.robotInDoubt) return false;
+  return group.isGuest || target.kind === 'selector' ? recorded.has(key) : true;
+}
+
+/** A Node keeps its old target until the new one is accepted. HCCM leaves both, and what it left stays. */
+function standIns({ loadBalancer, candidates, present, recorded, refused }: Targets): Set<string> {
+  const keysOf = (...kinds: Target['kind'][]): string[] =>
+    loadBalancer.targets.filter(({ kind }) => kinds.includes(kind)).map(targetKey);
+  const keys = candidates.wanted.flatMap(({ target, alternatives }) => {
+    const key = targetKey(target);
+    const isLeftByHccm = present.has(key) && !recorded.has(key) && !isBranded(loadBalancer);
+    if (!refused.has(key)) return isLeftByHccm ? alternatives : [];
+    if (target.kind === 'selector') return keysOf('server', 'selector');
+    // The matches of a selector use up the limit, so then it has to make way.
+    const isFull = refused.get(key) === 'resource_limit_exceeded';
+    return target.kind === 'server' && !isFull ? [...alternatives, ...keysOf('selector')] : alternatives;
+  });
+  return new Set(keys);
+}
+
+/** Adds before it removes, unless the limit forces the other order. */
+function addAndRemove(targets: Targets, chosen: Candidate[], surplus: Target[], limit: number): BalancerChange[] {
+  const { loadBalancer, present, refused } = targets;
+  const { id } = loadBalancer;
+  const changes: BalancerChange[] = [];
+  const left = new Set(surplus);
+  let count = present.size;
+  const remove = (target: Target | undefined): void => {
+    if (!target || !left.delete(target)) return;
+    changes.push(removalOf(id, target));
+    count--;
+  };
+
+  for (const { target, node, alternatives } of chosen.filter((candidate) => !present.has(keyOf(candidate)))) {
+    const predecessor = [...left].find((other) => alternatives.includes(targetKey(other)));
+    const needsRoom = !refused.has(targetKey(target));
+    if (needsRoom && count >= limit) remove(predecessor ?? [...left][0]);
+    changes.push({ kind: 'addTarget', id, target, node });
+    if (needsRoom) count++;
+    remove(predecessor);
+  }
+  left.forEach(remove);
+  return changes;
+}
+
+/** No call switches a target between public and private, so each is out for a moment. After a refusal the rest stay in. */
+function switchOneByOne(targets: Targets, chosen: Candidate[]): BalancerChange[] {
+  const { loadBalancer, present, refused, group } = targets;
+  const { id } = loadBalancer;
+  if (refused.size > 0) return [];
+  return chosen.flatMap(({ target, node }): BalancerChange[] => {
+    const existing = present.get(targetKey(target));
+    if (!existing || isPrivate(existing) === isPrivate(target)) return [];
+    const isOurs = isRemovable(targets, existing) || (!group.isGuest && existing.kind === 'selector');
+    return isOurs ? [removalOf(id, existing, node), { kind: 'addTarget', id, target, node }] : [];
+  });
+}
+
+/** The targets that are ours, where the kind of target does not say so. One is recorded before it is added. */
+function toRecord({ loadBalancer, group, present, recorded, borrowed }: Targets, chosen: Candidate[]): string[] {
+  const claimed = chosen.filter(({ target }) => group.isGuest || target.kind !== 'server');
+  const turnsGuest = group.isGuest && isOwnedBy(loadBalancer, group.subject);
+  const isOurs = (candidate: Candidate): boolean =>
+    !present.has(keyOf(candidate)) ||
+    borrowed.has(keyOf(candidate)) ||
+    recorded.has(keyOf(candidate)) ||
+    (turnsGuest && candidate.node !== undefined);
+  // A target that another guest also holds becomes that guest's alone once this one has no use for it.
+  const awaitingRemoval = [...recorded].filter((key) => present.has(key) && !borrowed.has(key));
+  return [...claimed.filter(isOurs).map(keyOf), ...awaitingRemoval];
+}
+
+function keyOf({ target }: { target: Target }): string {
+  return targetKey(target);
 }

@@ -1,14 +1,15 @@
 // Brings an existing load balancer in line, in the order that keeps traffic flowing.
-import { isDeepStrictEqual } from 'node:util';
-import type { LoadBalancer } from '../../hetzner/load-balancer.js';
-import { warning, type Problem } from '../problem.js';
-import { findCandidates } from './candidates.js';
-import type { BalancerChange, Plan, Refusal } from './changes.js';
+import type { LoadBalancer, LoadBalancerType } from '../../hetzner/load-balancer.js';
+import type { Problem } from '../problem.js';
+import type { Options } from './annotations.js';
+import { findCandidates, type Candidates } from './candidates.js';
+import { isPrivate, refusalOf, targetKey, type BalancerChange, type Plan, type Refusal } from './changes.js';
 import type { Group } from './group.js';
-import { fitListeners, listenerChanges, type WantedListeners } from './listeners.js';
+import { fitListeners, listenerChanges } from './listeners.js';
 import type { Tenure } from './locate.js';
-import { checkNetworkNeed, planNetwork } from './network.js';
+import { checkNetworkNeed, planNetwork, type NetworkPlan } from './network.js';
 import { isBranded } from './ownership.js';
+import type { WantedListeners } from './ports.js';
 import type { AppliedRecord } from './record.js';
 import { customLabels, planIdentity, planSettings } from './settings.js';
 import { chooseType } from './sizing.js';
@@ -40,77 +41,104 @@ export function planTargetsOnly(situation: Situation): UpdatePlan {
 
 export function planUpdate(situation: Situation, listeners: WantedListeners): UpdatePlan {
   const { loadBalancer, tenure, group, world, refusals } = situation;
-  const { id } = loadBalancer;
-  const { subject } = group;
   const problems: Problem[] = [];
-  const isRefused = (change: BalancerChange): boolean =>
-    refusals.some((refusal) => isDeepStrictEqual(refusal.change, change));
-
+  const isPending = (change: BalancerChange): boolean => !refusalOf(change, refusals);
   const identity = planIdentity(loadBalancer, tenure, group, world, problems);
-  if (tenure === 'adopt' && identity.some(isRefused)) return { changes: identity, problems, record: {} };
-  if (tenure === 'inherited') {
-    const message =
-      'The load balancer has the owner label of an earlier Service, so it will outlive this one: set lotse/take-over to "true" to relabel it';
-    problems.push(warning('StaleOwnerLabel', message));
-  }
+  if (tenure === 'adopt' && !identity.every(isPending)) return { changes: identity, problems, record: {} };
 
   // A guest has no say in these, and another member's bad value leaves it unknown what they should be.
   const isSettable = !group.isGuest && !group.invalid.has('balancer');
   const options = isSettable ? group.options : {};
-  const settings = planSettings(loadBalancer, options, world, problems);
-  const refusedBefore = situation.retryNow
-    ? undefined
-    : group.members.find(({ record }) => record.refusedIp)?.record.refusedIp;
-  const network = isSettable ? planNetwork(loadBalancer, options, world, refusals, refusedBefore) : undefined;
-  const hasNetwork = loadBalancer.networks.length > 0 || (isSettable && world.network !== undefined);
-  problems.push(
-    ...(network?.problems ?? []),
-    ...checkNetworkNeed({ ...options, usePrivateIp: group.options.usePrivateIp }, hasNetwork),
-  );
+  const settings = planSettings(loadBalancer, options, group.annotated, world, problems);
+  const network = planAttachment(situation, options, isSettable, problems);
+  const size = planSize(situation, options, listeners, problems);
+  const updates = fitListeners(listeners, loadBalancer.listeners, size.type.maxListeners, problems);
 
-  const demand = {
-    targets: candidatesOf(situation).wanted.length,
-    listeners: new Set([...listeners.wanted.keys(), ...listeners.untouched]).size,
-  };
-  const wantedType = chooseType(options, loadBalancer.type, demand, world, problems) ?? loadBalancer.type;
-  const resize: BalancerChange[] =
-    wantedType.id === loadBalancer.type.id ? [] : [{ kind: 'changeType', id, type: wantedType.name }];
-  // Nothing that serves is dropped to fit a smaller type: Hetzner refuses that change, and the Service says so.
-  const grows = wantedType.maxTargets > loadBalancer.type.maxTargets;
-  const type = grows && !resize.some(isRefused) ? wantedType : loadBalancer.type;
-
-  const updates = fitListeners(listeners, loadBalancer.listeners, type.maxListeners, problems);
+  const networkWill = (kind: string): boolean => network.changes.some((one) => one.kind === kind && isPending(one));
   // Leaving a network takes the private targets with it, so targets are planned again after the move.
-  const isMoving = network?.changes.some((change) => !isRefused(change) && change.kind === 'detach');
-  const attached = network?.changes.some((change) => change.kind === 'attach' && !isRefused(change));
-  const targets = isMoving ? undefined : targetsWithin(type.maxTargets, situation, attached);
+  const targets = networkWill('detach')
+    ? undefined
+    : targetsWithin(size.type.maxTargets, situation, networkWill('attach'));
   problems.push(...(targets?.problems ?? []));
+  const exposure = planExposure(loadBalancer, options, loadBalancer.networks.length > 0 || networkWill('attach'));
 
-  const isPublic = options.disablePublicNetwork === undefined ? loadBalancer.public : !options.disablePublicNetwork;
-  const changes: BalancerChange[] = [
+  const changes = [
     ...identity,
-    ...(grows ? resize : []),
-    ...(isPublic && !loadBalancer.public ? [{ kind: 'enablePublic', id } as const] : []),
-    ...(network?.changes ?? []),
-    ...listenerChanges(loadBalancer, updates, listeners.untouched, type.maxListeners),
+    ...size.grow,
+    ...exposure.open,
+    ...network.changes,
+    ...exposure.closeFirst,
+    ...listenerChanges(loadBalancer, updates, listeners.untouched, size.type.maxListeners),
     ...(targets?.changes ?? []),
-    ...(!isPublic && loadBalancer.public && hasNetwork ? [{ kind: 'disablePublic', id } as const] : []),
-    ...(grows ? [] : resize),
+    ...exposure.closeLast,
+    ...size.shrink,
     ...settings,
   ];
-  const labels = [
-    ...Object.keys(customLabels(subject.annotated)),
-    ...subject.record.labels.filter((key) => key in loadBalancer.labels && identity.length > 0),
-  ];
   const record = {
-    targets: targets?.record ?? subject.record.targets,
-    labels: group.isGuest ? [] : labels,
-    refusedIp: network?.refusedIp,
+    targets: targets?.record ?? group.subject.record.targets,
+    labels: labelsToRecord(loadBalancer, group, identity.length > 0),
+    refusedIp: network.refusedIp,
   };
   return { changes, problems, record };
 }
 
-function candidatesOf({ loadBalancer, tenure, group, world }: Situation): ReturnType<typeof findCandidates> {
+function planAttachment(situation: Situation, options: Options, isSettable: boolean, problems: Problem[]): NetworkPlan {
+  const { loadBalancer, group, world, refusals, retryNow } = situation;
+  const hasNetwork = loadBalancer.networks.length > 0 || (isSettable && world.network !== undefined);
+  problems.push(...checkNetworkNeed({ ...options, usePrivateIp: group.options.usePrivateIp }, hasNetwork));
+  if (!isSettable) return { changes: [], problems: [] };
+
+  const records = group.members.map(({ record }) => record);
+  const refusedBefore = retryNow ? undefined : records.find(({ refusedIp }) => refusedIp)?.refusedIp;
+  const plan = planNetwork(loadBalancer, options, world, refusals, refusedBefore);
+  problems.push(...plan.problems);
+  return plan;
+}
+
+interface Size {
+  /** The type whose limits hold for this plan. */
+  type: LoadBalancerType;
+  grow: BalancerChange[];
+  shrink: BalancerChange[];
+}
+
+/** Nothing that serves is dropped to fit a smaller type: Hetzner refuses that change, and the Service says so. */
+function planSize(situation: Situation, options: Options, listeners: WantedListeners, problems: Problem[]): Size {
+  const { loadBalancer, world, refusals } = situation;
+  const { id, type: current, targets } = loadBalancer;
+  const selectors = targets.filter(({ kind }) => kind === 'selector');
+  const demand = {
+    targets: new Set([...candidatesOf(situation).wanted.map(({ target }) => target), ...selectors].map(targetKey)).size,
+    listeners: new Set([...listeners.wanted.keys(), ...listeners.untouched]).size,
+  };
+  const type = chooseType(options, current, demand, world, problems) ?? current;
+  const change = { kind: 'changeType', id, type: type.name } as const;
+  if (type.maxTargets <= current.maxTargets) {
+    return { type: current, grow: [], shrink: type.id === current.id ? [] : [change] };
+  }
+  return { type: refusalOf(change, refusals) ? current : type, grow: [change], shrink: [] };
+}
+
+/** The public interface closes before a listener or a target is added, unless public targets have to go first. */
+function planExposure(
+  { id, public: isPublic, targets }: LoadBalancer,
+  { disablePublicNetwork }: Options,
+  isAttached: boolean,
+): Record<'open' | 'closeFirst' | 'closeLast', BalancerChange[]> {
+  const open = !isPublic && disablePublicNetwork === false ? [{ kind: 'enablePublic', id } as const] : [];
+  const close = isPublic && disablePublicNetwork && isAttached ? [{ kind: 'disablePublic', id } as const] : [];
+  return targets.every(isPrivate)
+    ? { open, closeFirst: close, closeLast: [] }
+    : { open, closeFirst: [], closeLast: close };
+}
+
+/** A withdrawn key is remembered until its label is gone. */
+function labelsToRecord({ labels }: LoadBalancer, { subject, isGuest }: Group, isRelabelling: boolean): string[] {
+  const lingering = isRelabelling ? subject.record.labels.filter((key) => key in labels) : [];
+  return isGuest ? [] : [...Object.keys(customLabels(subject.annotated)), ...lingering];
+}
+
+function candidatesOf({ loadBalancer, tenure, group, world }: Situation): Candidates {
   return findCandidates(group.options, world, tenure !== 'adopt' && tenure !== 'guest' && !isBranded(loadBalancer));
 }
 
