@@ -63,7 +63,7 @@ export function remaining({ paidAt }: Ledger, limit: Limit, now: number, hour: n
 }
 
 /** The longest of `holds` that is still in force. */
-function activeHold(holds: (Hold | undefined)[], credentials: string, now: number): Hold | undefined {
+export function activeHold(holds: (Hold | undefined)[], credentials: string, now: number): Hold | undefined {
   return holds
     .filter((hold) => hold !== undefined)
     .filter((hold) => hold.until > now && (hold.credentials ?? credentials) === credentials)
