@@ -11,6 +11,7 @@ import { cloudServerIds, isUninitialized, serverOf } from '../plan/node/marks.js
 import { describeNodeChange } from '../plan/node/node.js';
 import { failed, type Problem } from '../plan/problem.js';
 import {
+  describeCondition,
   describeRouteChange,
   planNetworkCondition,
   planRoutes,
@@ -125,17 +126,9 @@ function surveyRoutes(sides: Sides, nodeFindings: Finding[]): Finding[] {
   for (const finding of nodeFindings) {
     const node = sides.cluster.nodes.get(finding.key);
     const problems = plan.problems.get(finding.key) ?? [];
-    const condition =
-      node &&
-      !isUninitialized(node) &&
-      planNetworkCondition(
-        node,
-        world,
-        problems.find(({ severity }) => severity !== 'warning'),
-      );
+    const condition = node && !isUninitialized(node) && planNetworkCondition(node, world, problems);
     finding.changes.push(...allowed.filter((change) => change.node === finding.key).map(planned));
-    if (condition)
-      finding.changes.push({ description: `set NetworkUnavailable to ${condition.status}`, removal: false });
+    if (condition) finding.changes.push({ description: describeCondition(condition), removal: false });
     finding.problems.push(...problems);
   }
   const strays = allowed.filter(({ node }) => node === undefined).map(planned);

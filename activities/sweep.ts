@@ -16,60 +16,86 @@ export interface SweepReport extends Report {
 
 const MOST_CHANGES_TOLD = 20;
 
+/** The messages of the problems that the last sweep found, by workflow ID. */
+const lastProblems = new WeakMap<Context, Map<string, string[]>>();
+
 /** Finds drift and wakes the workflows that have work, lack a run, or have lost their object. It writes nothing itself. */
 export async function sweep(
   context: Context,
   runningWorkflows: () => Promise<Set<string>>,
   fresh: boolean,
 ): Promise<SweepReport> {
-  const { wake, duties } = context;
   const running = await runningWorkflows();
-  if (fresh) for (const id of running) if (id !== 'sweep') wake(id, 'resync');
+  if (fresh) for (const id of running) if (id !== 'sweep') context.wake(id, 'resync');
   const { findings, world } = await survey(context, fresh ? 'normal' : 'background');
 
-  const changes: string[] = [];
   const objects = findings.filter(({ kind }) => kind !== 'Network');
-  for (const { kind, key, changes: work, needsNote } of objects) {
-    const id = kind === 'Node' ? nodeWorkflowId(key) : serviceWorkflowId(key);
-    const hasRun = running.delete(id);
-    if (work.length > 0 && hasRun) metrics.drift.inc({ kind });
-    if (work.length > 0) changes.push(`wake ${id}: ${work[0]?.description}`);
-    if (work.length > 0 || needsNote || !hasRun) wake(id, 'drift');
-  }
-  for (const id of running) if (['node', 'service'].includes(parseWorkflowId(id).type)) wake(id, 'drift');
-
-  const orphaned = world ? orphans(world) : [];
   const network = findings.find(({ kind }) => kind === 'Network');
-  const problems = [
+  const orphaned = world ? orphans(world) : [];
+  const general = [
     ...(isProjectConfirmed(context) ? [] : [warning(wrongProject.reason, wrongProject.message)]),
-    ...orphaned.map(({ name }) =>
-      warning(
-        'OrphanedLoadBalancer',
-        `Load balancer ${quote(name)} serves no Service and is still billed: delete it, or name it in a Service`,
-      ),
-    ),
+    ...orphaned.map(orphanWarning),
   ];
-  await warnOnce(context, problems, network?.problems ?? []);
+  const problems = [...general, ...(network?.problems ?? [])];
+
+  const known = lastProblems.get(context) ?? new Map<string, string[]>();
+  const changes = wakeThoseWithWork(context, objects, running, known);
+  const isNew = ({ message }: Problem): boolean => !known.get('sweep')?.includes(message);
+  await warn(context, general.filter(isNew), network?.problems.filter(isNew) ?? []);
+  const messages = objects.map((finding) => [workflowIdOf(finding), messagesOf(finding.problems)] as const);
+  lastProblems.set(context, new Map([...messages, ['sweep', messagesOf(problems)]]));
+
   measure(objects, orphaned.length);
   return {
     changes: changes.slice(0, MOST_CHANGES_TOLD),
-    problems: [...problems, ...(network?.problems ?? [])],
+    problems,
     hasStrayRoutes: Boolean(network?.changes.length),
-    nextAt: Date.now() + duties.sweepInterval,
+    nextAt: Date.now() + context.duties.sweepInterval,
   };
 }
 
-const warned = new WeakMap<Context, Set<string>>();
+function wakeThoseWithWork(
+  { wake }: Context,
+  objects: Finding[],
+  running: Set<string>,
+  knownProblems: Map<string, string[]>,
+): string[] {
+  const told: string[] = [];
+  const withoutObject = new Set(running);
+  for (const finding of objects) {
+    const { kind, changes, problems, needsNote } = finding;
+    const id = workflowIdOf(finding);
+    const hasRun = withoutObject.delete(id);
+    // A problem that arose at Hetzner may leave nothing to change, but its Node must still say so.
+    const known = knownProblems.get(id);
+    const hasNews = kind === 'Node' && known && messagesOf(problems).some((message) => !known.includes(message));
+    if (changes[0]) told.push(`wake ${id}: ${changes[0].description}`);
+    if (changes[0] && hasRun) metrics.drift.inc({ kind });
+    if (changes.length > 0 || needsNote || hasNews || !hasRun) wake(id, 'drift');
+  }
+  for (const id of withoutObject) if (['node', 'service'].includes(parseWorkflowId(id).type)) wake(id, 'drift');
+  return told;
+}
+
+function workflowIdOf({ kind, key }: Finding): string {
+  return kind === 'Node' ? nodeWorkflowId(key) : serviceWorkflowId(key);
+}
+
+function messagesOf(problems: Problem[]): string[] {
+  return problems.map(({ message }) => message);
+}
+
+function orphanWarning({ name }: { name: string }): Problem {
+  const message = `Load balancer ${quote(name)} serves no Service and is still billed: delete it, or name it in a Service`;
+  return warning('OrphanedLoadBalancer', message);
+}
 
 /** These have no object of their own, so their Events go to a Node that they bear on, or to kube-system. */
-async function warnOnce(context: Context, general: Problem[], aboutNetwork: Problem[]): Promise<void> {
-  const known = warned.get(context) ?? new Set();
-  warned.set(context, new Set([...general, ...aboutNetwork].map(({ message }) => message)));
-  const isNew = ({ message }: Problem): boolean => !known.has(message);
+async function warn(context: Context, general: Problem[], aboutNetwork: Problem[]): Promise<void> {
   const namespace = { apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' };
   const robotNode = context.cluster.nodes.all.find((node) => serverOf(node)?.kind === 'robot');
-  await reportProblems(context, namespace, general.filter(isNew));
-  await reportProblems(context, robotNode ? subjectOf('Node', robotNode) : namespace, aboutNetwork.filter(isNew));
+  await reportProblems(context, namespace, general);
+  await reportProblems(context, robotNode ? subjectOf('Node', robotNode) : namespace, aboutNetwork);
 }
 
 function measure(objects: Finding[], orphaned: number): void {

@@ -3,7 +3,7 @@ import { messageOf } from '../lib/errors.js';
 import { MINUTE } from '../lib/time.js';
 import { cloudServerIds } from '../plan/node/marks.js';
 import { failed } from '../plan/problem.js';
-import { planNetworkCondition } from '../plan/routes.js';
+import { describeCondition, planNetworkCondition } from '../plan/routes.js';
 import { oldestUsable, type Context } from './context.js';
 import { reportProblems, subjectOf } from './events.js';
 import { emptyReport, type Report } from './report.js';
@@ -50,9 +50,8 @@ async function setCondition(context: Context, name: string | undefined, report: 
   const node = context.cluster.nodes.get(name ?? '');
   const network = context.project().network?.last;
   if (!node || !network) return;
-  const obstacle = report.problems.find(({ severity }) => severity !== 'warning');
-  const condition = planNetworkCondition(node, routeWorld(context, network), obstacle);
+  const condition = planNetworkCondition(node, routeWorld(context, network), report.problems);
   if (!condition) return;
   await context.cluster.setNodeCondition(node, condition);
-  report.changes.push(`set NetworkUnavailable to ${condition.status}`);
+  report.changes.push(describeCondition(condition));
 }

@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { Cached } from '../lib/cached.js';
@@ -41,6 +42,8 @@ export class Cluster {
   readonly endpointSlices: Store<EndpointSlice>;
   /** The UID of kube-system, or undefined under HCCM's ClusterRole, which may not read it. */
   readonly id = new Cached(() => this.readId());
+  /** By Node name, while the write is under way. The watch often reports a write before its reply arrives. */
+  private readonly addressWrites = new Map<string, Address[]>();
 
   constructor(
     readonly api: KubeApi,
@@ -82,9 +85,19 @@ export class Cluster {
   }
 
   /** Not a strategic merge, which corrupts a list that has two addresses of one type. */
-  setNodeAddresses(node: Node, addresses: Address[]): Promise<Node> {
+  async setNodeAddresses(node: Node, addresses: Address[]): Promise<Node> {
     const metadata = { resourceVersion: node.resourceVersion };
-    return this.patchNodeStatus(node, 'merge', { metadata, status: { addresses } });
+    this.addressWrites.set(node.name, addresses);
+    try {
+      return await this.patchNodeStatus(node, 'merge', { metadata, status: { addresses } });
+    } finally {
+      this.addressWrites.delete(node.name);
+    }
+  }
+
+  /** Tells a listener to changes whether the addresses it is shown come from Lotse rather than the kubelet. */
+  isSettingAddresses({ name, addresses }: Node): boolean {
+    return isDeepStrictEqual(this.addressWrites.get(name), addresses);
   }
 
   setNodeCondition(node: Node, condition: Condition): Promise<Node> {

@@ -138,8 +138,8 @@ function hasRoute({ routes }: Network, { destination, gateway }: Route): boolean
   return routes.some((route) => route.destination === destination && route.gateway === gateway);
 }
 
-/** The Node's NetworkUnavailable condition, if it has to change. `problem` is what keeps it from its route. */
-export function planNetworkCondition(node: Node, world: RouteWorld, problem?: Problem): Condition | undefined {
+/** The Node's NetworkUnavailable condition, if it has to change. `problems` are those of its routes. */
+export function planNetworkCondition(node: Node, world: RouteWorld, problems: Problem[]): Condition | undefined {
   const server = isRouted(node) ? world.server(serverOf(node)?.id ?? 0) : undefined;
   if (typeof server !== 'object') return undefined;
   const gateway = server.networks.find(({ id }) => id === world.network.id)?.ip ?? '';
@@ -150,6 +150,7 @@ export function planNetworkCondition(node: Node, world: RouteWorld, problem?: Pr
     const isSet = current?.status === 'False' && current.reason === 'RouteCreated';
     return isSet ? undefined : { type, status: 'False', reason: 'RouteCreated', message: 'Lotse created a route' };
   }
+  const problem = problems.find(({ severity }) => severity !== 'warning');
   if (!problem || (current?.status === 'True' && current.message === problem.message)) return undefined;
   return { type, status: 'True', reason: 'NoRouteCreated', message: problem.message };
 }
@@ -169,4 +170,8 @@ export function vSwitchWarning(network: Network): Problem | undefined {
 
 export function describeRouteChange({ kind, destination, gateway }: RouteChange): string {
   return `${kind === 'addRoute' ? 'add' : 'remove'} the route to ${destination} via ${gateway}`;
+}
+
+export function describeCondition({ type, status }: Condition): string {
+  return `set ${type} to ${status}`;
 }

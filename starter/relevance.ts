@@ -7,11 +7,14 @@ import {
   EXTERNAL_IPV6_ANNOTATION,
   hasTaint,
   isUninitialized,
+  isUnmanaged,
+  knownIps,
   NODE_IP_ANNOTATION,
   SCALE_DOWN_TAINT,
   SERVER_ANNOTATION,
   serverOf,
 } from '../plan/node/marks.js';
+import { overlaps } from '../plan/syntax/ip.js';
 import { HETZNER_PREFIX, LOTSE_PREFIX } from '../plan/load-balancer/annotations.js';
 import { FINALIZER, SOURCE_RANGES_ANNOTATION } from '../plan/load-balancer/spec.js';
 
@@ -30,21 +33,44 @@ export function nodeInputs(node: Node, copied: string[] = copiedLabels(node)): u
   };
 }
 
-export function nodeChangeMatters(before: Node | undefined, after: Node | undefined): boolean {
-  if (!before || !after) return true;
+/** `ownAddresses`: it was Lotse that gave `after` its addresses. */
+export function nodeChangeMatters(before: Node | undefined, after: Node, ownAddresses = false): boolean {
+  if (!before) return true;
   const copied = [...copiedLabels(before), ...copiedLabels(after)];
   if (!isDeepStrictEqual(nodeInputs(before, copied), nodeInputs(after, copied))) return true;
 
-  // Lotse writes the rest too, but only as it takes the taint away.
+  // Lotse writes the provider ID and the fixed labels too, but only as it takes the taint away.
   if (isUninitialized(before) !== isUninitialized(after)) return isUninitialized(after);
   if (before.providerId !== after.providerId) return true;
-  if (isUninitialized(after)) return false;
-  const isRobot = serverOf(after)?.kind === 'robot';
-  const gainedInternalIp = addressesOf(after, 'InternalIP').some(
-    (ip) => !addressesOf(before, 'InternalIP').includes(ip),
-  );
-  const relabelled = FIXED_LABELS.some((key) => key in before.labels && before.labels[key] !== after.labels[key]);
-  return relabelled || (isRobot && gainedInternalIp);
+  if (FIXED_LABELS.some((key) => key in before.labels && before.labels[key] !== after.labels[key])) return true;
+  return !ownAddresses && reportedIps(after).some((ip) => !reportedIps(before).includes(ip));
+}
+
+/** The addresses that Lotse takes the kubelet's word for: to find a server by, or as a Robot server's vSwitch address. */
+function reportedIps(node: Node): string[] {
+  if (isUnmatched(node)) return knownIps(node);
+  return serverOf(node)?.kind === 'robot' ? addressesOf(node, 'InternalIP') : [];
+}
+
+/** Whether `node` may have been waiting for the pod range or the server of a Node that has just left. */
+export function succeeds(node: Node, gone: Node): boolean {
+  if (node.podCidrs.some((range) => gone.podCidrs.some((other) => overlaps(range, other)))) return true;
+  if (!isUnmatched(node) || gone.providerId === undefined) return false;
+  // A Node's host name is that of its server.
+  const wasItsServer = gone.addresses.some(({ address }) => address === node.name || knownIps(node).includes(address));
+  return wasItsServer || node.annotations[SERVER_ANNOTATION] === gone.providerId;
+}
+
+/**
+ * What plainly has work when Lotse starts. The sweep finds the rest, for which it must ask Hetzner. It does not ask
+ * Robot, so a Robot Node that failed in the meantime would otherwise never be checked.
+ */
+export function needsPassAtStart(node: Node): boolean {
+  return !isUnmanaged(node) && (isUninitialized(node) || (!node.ready && serverOf(node)?.kind === 'robot'));
+}
+
+function isUnmatched(node: Node): boolean {
+  return isUninitialized(node) && node.providerId === undefined;
 }
 
 /** What others write to a Service and Lotse reads. */

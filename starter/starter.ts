@@ -4,13 +4,20 @@ import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { Wake } from '../activities/context.js';
 import type { Cluster } from '../kube/cluster.js';
-import type { Service } from '../kube/objects.js';
+import type { Node, Service } from '../kube/objects.js';
 import { pause } from '../lib/time.js';
 import { nodeWorkflowId, parseWorkflowId, serviceWorkflowId } from '../lib/workflow-ids.js';
 import { FINALIZER, followsEndpoints, isHandled, parseSpec, wantsLoadBalancer } from '../plan/load-balancer/spec.js';
-import { isUninitialized, isUnmanaged } from '../plan/node/marks.js';
+import { isUninitialized } from '../plan/node/marks.js';
 import type { LoadBalancerPolicy } from '../plan/policy.js';
-import { nodeChangeMatters, nodeInputs, serviceChangeMatters, serviceInputs } from './relevance.js';
+import {
+  needsPassAtStart,
+  nodeChangeMatters,
+  nodeInputs,
+  serviceChangeMatters,
+  serviceInputs,
+  succeeds,
+} from './relevance.js';
 import { Waker } from './waker.js';
 
 export interface StarterOptions {
@@ -42,14 +49,21 @@ export class Starter {
     for (const store of stores) void store.watch(this.stop);
     while (!stores.every(({ isLoaded }) => isLoaded) && !this.stop.aborted) await pause(10);
 
-    cluster.nodes.onChange((before, after) => {
-      if (nodeChangeMatters(before, after)) this.wake(nodeWorkflowId((after ?? before)?.name ?? ''), 'change');
-    });
-    // What plainly has work is woken at once. The sweep finds the rest, for which it must ask Hetzner.
-    for (const node of cluster.nodes.all) {
-      if (isUninitialized(node) && !isUnmanaged(node)) this.wake(nodeWorkflowId(node.name), 'drift');
-    }
+    this.followNodes();
     if (policy) this.followServices(policy);
+  }
+
+  private followNodes(): void {
+    const { cluster } = this.options;
+    const wake = ({ name }: Node): void => this.wake(nodeWorkflowId(name), 'change');
+    cluster.nodes.onChange((before, after) => {
+      if (after) {
+        if (nodeChangeMatters(before, after, cluster.isSettingAddresses(after))) wake(after);
+      } else if (before) {
+        [before, ...cluster.nodes.all.filter((node) => succeeds(node, before))].forEach(wake);
+      }
+    });
+    for (const { name } of cluster.nodes.all.filter(needsPassAtStart)) this.wake(nodeWorkflowId(name), 'drift');
   }
 
   private followServices(policy: LoadBalancerPolicy): void {

@@ -1,6 +1,6 @@
 import type { Address, Node } from '../../kube/objects.js';
 import type { NodePolicy } from '../policy.js';
-import { failed, quote, warning, type Problem } from '../problem.js';
+import { blocked, failed, quote, warning, type Problem } from '../problem.js';
 import { canonical, contains, firstHost, isIp, isIpv4, isPrivate } from '../syntax/ip.js';
 import { holdsPrivately, holdsPublicly, type Machine } from './machine.js';
 import { addressesOf, EXTERNAL_IPV6_ANNOTATION, NODE_IP_ANNOTATION, providedIps } from './marks.js';
@@ -29,7 +29,7 @@ export function planAddresses(node: Node, machine: Machine, policy: NodePolicy, 
   const annotation = `The kubelet's --node-ip (${NODE_IP_ANNOTATION}) is ${quote(ips.join(','))}`;
   if (!isOneOrDualStack(ips)) {
     const message = `${annotation}: it must be one address, or one IPv4 and one IPv6 address`;
-    return { problems: [...problems, failed('InvalidNodeIP', message)] };
+    return { problems: [...problems, blocked('InvalidNodeIP', message)] };
   }
   const chosen: Address[] = [];
   for (const address of ips) {

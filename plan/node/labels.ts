@@ -3,7 +3,7 @@ import type { Node } from '../../kube/objects.js';
 import type { NodePolicy } from '../policy.js';
 import { isLabelKey, isLabelValue } from '../syntax/labels.js';
 import type { Machine } from './machine.js';
-import { COPIED_LABELS_ANNOTATION, isUninitialized } from './marks.js';
+import { COPIED_LABELS_ANNOTATION, isUninitialized, UNMANAGED_LABEL } from './marks.js';
 
 type Edits = Record<string, string | null | undefined>;
 
@@ -16,6 +16,9 @@ const NODE_GROUP_LABEL = 'hcloud/node-group';
 
 /** The labels that are written once, at initialisation. */
 export const FIXED_LABELS: readonly string[] = [...REGION_LABELS, ...ZONE_LABELS, PROVIDED_BY_LABEL];
+
+/** A copied `lotse/unmanaged` could never be taken back, for Lotse would no longer touch the Node. */
+const NEVER_COPIED = [...TYPE_LABELS, ...FIXED_LABELS, UNMANAGED_LABEL];
 
 export function copiedLabels(node: Node): string[] {
   return node.annotations[COPIED_LABELS_ANNOTATION]?.split(',').filter(isLabelKey) ?? [];
@@ -33,9 +36,8 @@ export function planLabels(
       allowed.endsWith('*') ? key.startsWith(allowed.slice(0, -1)) : key === allowed,
     ) ||
     (key === NODE_GROUP_LABEL && (isUninitialized(node) || before.includes(key)));
-  const reserved = [...TYPE_LABELS, ...FIXED_LABELS];
   const copies = Object.entries(machine.labels).filter(
-    ([key, value]) => follows(key) && !reserved.includes(key) && isLabelKey(key) && isLabelValue(value),
+    ([key, value]) => follows(key) && !NEVER_COPIED.includes(key) && isLabelKey(key) && isLabelValue(value),
   );
   const labels: Edits = {
     ...Object.fromEntries(before.filter(follows).map((key) => [key, null])),

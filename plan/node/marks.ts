@@ -46,3 +46,8 @@ export function providedIps(node: Node): string[] {
 export function addressesOf(node: Node, ...types: ('InternalIP' | 'ExternalIP')[]): string[] {
   return node.addresses.filter(({ type }) => types.some((t) => t === type)).map(({ address }) => canonical(address));
 }
+
+/** Every address that the Node is said to have. */
+export function knownIps(node: Node): string[] {
+  return [...providedIps(node), ...addressesOf(node, 'InternalIP', 'ExternalIP')];
+}

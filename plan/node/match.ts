@@ -4,7 +4,7 @@ import type { NodePolicy } from '../policy.js';
 import { failed, quote, some, type Problem } from '../problem.js';
 import { formatProviderId, parseProviderId } from '../syntax/provider-id.js';
 import { holdsPrivately, holdsPublicly, type Machine } from './machine.js';
-import { addressesOf, providedIps, SERVER_ANNOTATION, UNMANAGED_LABEL } from './marks.js';
+import { knownIps, SERVER_ANNOTATION, UNMANAGED_LABEL } from './marks.js';
 
 export type Match = { machine: Machine } | { problem: Problem };
 
@@ -24,7 +24,7 @@ export function matchByName(node: Node, machines: Machine[], nodes: Node[], poli
 
 /** For when no server has the exact name. `machines` must hold every server of every enabled API. */
 export function matchByAddress(node: Node, machines: Machine[], nodes: Node[], policy: NodePolicy): Match {
-  const ips = [...providedIps(node), ...addressesOf(node, 'InternalIP', 'ExternalIP')];
+  const ips = knownIps(node);
   const byPublicAddress = machines.filter((machine) => ips.some((ip) => holdsPublicly(machine, ip)));
   const bySimilarName = machines.filter(
     (machine) => hostName(machine.name) === hostName(node.name) && ips.some((ip) => holdsPrivately(machine, ip)),
