@@ -1,0 +1,179 @@
+// Names, pod ranges and private addresses come from small pools, so that each is soon used again.
+import { providerIdOf, SIDE_LABEL, type Member } from './intent.js';
+import { unless, type Operation, type Scene, type Step } from './operation.js';
+
+const POOL_SIZES = { cloud: 9, robot: 3 };
+
+export function podCidrsOf(kind: Member['kind']): string[] {
+  return Array.from({ length: POOL_SIZES[kind] }, (_, index) => `10.244.${index + (kind === 'cloud' ? 0 : 100)}.0/24`);
+}
+
+export function join(scene: Scene, kind: Member['kind'], given: Partial<Member> = {}): Step | undefined {
+  const { stack, intent, random } = scene;
+  const members = [...intent.members];
+  const names = podCidrsOf(kind).map((_, index) => `${kind}-${index}`);
+  const name = given.name ?? random.pick(names.filter((one) => !members.some((other) => other.name === one)));
+  const podCidr =
+    given.podCidr ?? random.pick(podCidrsOf(kind).filter((one) => !members.some((other) => other.podCidr === one)));
+  if (!name || !podCidr) return undefined;
+
+  const { serverId, address } = given.serverId && given.address ? (given as Member) : addServer(scene, kind, name);
+  const side = random.pick(['left', 'right'] as const);
+  const permanent = given.permanent ?? false;
+  const member: Member = {
+    name,
+    kind,
+    serverId,
+    address,
+    podCidr,
+    side,
+    permanent,
+    server: 'running',
+    ready: true,
+    initialized: false,
+  };
+  intent.members.add(member);
+  const providerID = random.oneIn(4) ? providerIdOf(member) : undefined;
+  return {
+    about: `${name} as ${providerIdOf(member)} at ${address} with ${podCidr}`,
+    async tell() {
+      const created = stack.kube.createNode(name, { podCIDR: podCidr, providerID, labels: { [SIDE_LABEL]: side } });
+      member.uid = ((await unless(409, created)) ?? (await stack.kube.getNode(name)))?.metadata?.uid;
+    },
+  };
+}
+
+function addServer(
+  { stack: { sim, network } }: Scene,
+  kind: Member['kind'],
+  name: string,
+): Pick<Member, 'serverId' | 'address'> {
+  if (kind === 'robot') {
+    const server = sim.robot.add({ server_name: name });
+    return { serverId: server.server_number, address: server.server_ip ?? '' };
+  }
+  const server = sim.servers.add({ name, networks: [network.id] });
+  return { serverId: server.id, address: server.private_net[0]?.ip ?? '' };
+}
+
+function removeServer({ stack: { sim } }: Scene, member: Member): void {
+  if (member.kind === 'cloud') sim.servers.remove(member.serverId);
+  else sim.robot.remove(member.serverId);
+  member.server = 'gone';
+}
+
+function renameServer({ stack: { sim } }: Scene, { kind, serverId }: Member, name: string): void {
+  if (kind === 'cloud') sim.servers.update(serverId, { name });
+  else sim.robot.update(serverId, { server_name: name });
+}
+
+function switchServer({ stack: { sim } }: Scene, member: Member, state: 'running' | 'off'): void {
+  if (member.kind === 'cloud') sim.servers.update(member.serverId, { status: state });
+  else sim.robot.update(member.serverId, { operating_status: state === 'off' ? 'shut off' : 'running' });
+  member.server = state;
+}
+
+function setReady({ stack }: Scene, member: Member, ready: boolean): Step {
+  member.ready = ready;
+  return { about: member.name, tell: () => unless(404, stack.kube.setReady(member.name, ready || 'Unknown')) };
+}
+
+function deleteNode({ stack, intent }: Scene, member: Member): Step {
+  intent.depart(member);
+  return { about: member.name, tell: () => unless(404, stack.kube.deleteNode(member.name)) };
+}
+
+/** A new Node takes the name before Lotse can have dealt with the old one. */
+function reregister(scene: Scene, member: Member, kept: Partial<Member>): Step {
+  const leaving = deleteNode(scene, member);
+  const joining = join(scene, member.kind, { name: member.name, ...kept });
+  let isDeleted = false;
+  return {
+    about: joining?.about ?? member.name,
+    async tell() {
+      if (!isDeleted) await leaving.tell?.();
+      isDeleted = true;
+      await joining?.tell?.();
+    },
+  };
+}
+
+function onMember(
+  name: string,
+  weight: number,
+  fits: (member: Member) => boolean,
+  act: (scene: Scene, member: Member) => Step,
+): Operation {
+  const begin = (scene: Scene): Step | undefined => {
+    const member = scene.random.pick(scene.intent.living.filter(fits));
+    return member && act(scene, member);
+  };
+  return { name, weight, begin };
+}
+
+const mayLeave = ({ permanent }: Member): boolean => !permanent;
+const isHealthy = ({ ready, initialized }: Member): boolean => ready && initialized;
+
+export const nodeOperations: Operation[] = [
+  { name: 'Cloud Node joins', weight: 10, begin: (scene) => join(scene, 'cloud') },
+  { name: 'Robot Node joins', weight: 3, begin: (scene) => join(scene, 'robot') },
+  onMember('Node and server are deleted', 4, mayLeave, (scene, member) => {
+    removeServer(scene, member);
+    return deleteNode(scene, member);
+  }),
+  // Without a provider ID, Lotse could not know that the server was this Node's.
+  onMember(
+    'server is deleted under its Node',
+    4,
+    (member) => mayLeave(member) && member.initialized,
+    (scene, member) => {
+      removeServer(scene, member);
+      return setReady(scene, member, false);
+    },
+  ),
+  onMember('new server takes over a name and range', 3, mayLeave, (scene, member) => {
+    removeServer(scene, member);
+    return reregister(scene, member, { podCidr: member.podCidr });
+  }),
+  onMember('server registers again', 2, mayLeave, (scene, member) => {
+    switchServer(scene, member, 'running');
+    renameServer(scene, member, member.name);
+    return reregister(scene, member, { serverId: member.serverId, address: member.address });
+  }),
+  onMember(
+    'server is renamed',
+    3,
+    ({ initialized }) => initialized,
+    (scene, member) => {
+      renameServer(scene, member, `renamed-${scene.serial()}`);
+      return { about: member.name };
+    },
+  ),
+  onMember('server is switched off', 2, isHealthy, (scene, member) => {
+    switchServer(scene, member, 'off');
+    return setReady(scene, member, false);
+  }),
+  onMember('kubelet falls silent', 4, isHealthy, (scene, member) => setReady(scene, member, false)),
+  onMember(
+    'Node recovers',
+    4,
+    ({ ready }) => !ready,
+    (scene, member) => {
+      switchServer(scene, member, 'running');
+      return setReady(scene, member, true);
+    },
+  ),
+  onMember(
+    'Node is relabelled',
+    3,
+    () => true,
+    ({ stack }, member) => {
+      member.side = member.side === 'left' ? 'right' : 'left';
+      const patch = { metadata: { labels: { [SIDE_LABEL]: member.side } } };
+      return {
+        about: `${member.name} ${member.side}`,
+        tell: () => unless(404, stack.kube.patchNode(member.name, patch)),
+      };
+    },
+  ),
+];
