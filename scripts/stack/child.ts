@@ -9,6 +9,10 @@ export interface Launch {
   args: readonly string[];
   /** The whole environment: nothing is inherited. */
   env: NodeJS.ProcessEnv;
+  cwd?: string;
+  /** Only root may name another user and group. */
+  uid?: number;
+  gid?: number;
 }
 
 export interface Outcome {
@@ -30,9 +34,9 @@ export class Child {
   readonly exited: Promise<number | null>;
   private readonly process: ChildProcess;
 
-  constructor({ command, args, env }: Launch, onOutput: OutputListener) {
+  constructor({ command, args, ...options }: Launch, onOutput: OutputListener) {
     this.process = spawn('/bin/sh', ['-c', withWatchdog, 'sh', command, ...args], {
-      env,
+      ...options,
       detached: true,
       stdio: ['ignore', 'pipe', 'pipe', 'pipe'],
     });

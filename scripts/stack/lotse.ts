@@ -8,6 +8,8 @@ import { answersOk } from './wait.js';
 export interface LotseSettings {
   /** The script that Node runs; `dist/cli/main.js` by default. */
   entry?: string;
+  /** Changes how each process is launched, such as to run an installed command as another user. */
+  adapt?: (launch: Launch) => Launch;
   /** Laid over the defaults. `undefined` removes a variable. */
   env?: NodeJS.ProcessEnv;
   /** Added to the defaults, replacing a `--flag=value` of the same name. A function is given the defaults to edit. */
@@ -21,6 +23,7 @@ export interface StartOptions extends LotseSettings {
 
 interface Resolved {
   entry: string;
+  adapt?: (launch: Launch) => Launch;
   env: NodeJS.ProcessEnv;
   args: string[];
 }
@@ -85,9 +88,10 @@ export async function createLotse(dir: string, ...layers: LotseSettings[]): Prom
   return new Lotse(layers.reduce<Resolved>(overlay, { entry: builtEntry, env, args: [] }));
 }
 
-function overlay(base: Resolved, { entry = base.entry, env, args = [] }: LotseSettings): Resolved {
+function overlay(base: Resolved, { entry = base.entry, adapt = base.adapt, env, args = [] }: LotseSettings): Resolved {
   return {
     entry,
+    adapt,
     env: { ...base.env, ...env },
     args: typeof args === 'function' ? args([...base.args]) : replaceFlags(base.args, args),
   };
@@ -99,7 +103,7 @@ function replaceFlags(defaults: string[], flags: string[]): string[] {
   return [...defaults.filter((flag) => !replaced.has(nameOf(flag))), ...flags];
 }
 
-function commandLine({ entry, env }: Resolved, args: string[]): Launch {
+function commandLine({ entry, adapt, env }: Resolved, args: string[]): Launch {
   // Left unset, these default to Hetzner's real hosts.
   for (const name of ['HCLOUD_ENDPOINT', 'ROBOT_ENDPOINT']) {
     const url = env[name] ?? '';
@@ -107,5 +111,6 @@ function commandLine({ entry, env }: Resolved, args: string[]): Launch {
       throw new Error(`${name} must be a URL on ${loopback}, but is "${url}"`);
     }
   }
-  return { command: process.execPath, args: [entry, ...args], env };
+  const launch = { command: process.execPath, args: [entry, ...args], env };
+  return adapt?.(launch) ?? launch;
 }

@@ -10,11 +10,10 @@ export async function expectMainJob(stack: Stack, name: string): Promise<void> {
   await expect.poll(() => routesOf(stack)).toEqual({ [node.spec!.podCIDR!]: server.private_net[0]!.ip });
 
   await kube.createService(name);
-  await expect.poll(() => targetsOf(stack, name)).toEqual([server.id]);
-  const { ip } = (await loadBalancerOf(stack, name))!.public_net.ipv4;
-  const ingress = async () => (await kube.getService(name))?.status?.loadBalancer?.ingress?.map((entry) => entry.ip);
-  await expect.poll(ingress).toContain(ip);
   await expect.poll(() => eventReasons(stack, 'Service', name)).toContain('EnsuredLoadBalancer');
+  expect(await targetsOf(stack, name)).toEqual([server.id]);
+  const { ip } = (await loadBalancerOf(stack, name))!.public_net.ipv4;
+  expect((await kube.getService(name))?.status?.loadBalancer?.ingress?.[0]).toMatchObject({ ip });
 
   await kube.deleteService(name);
   await expect.poll(() => kube.getService(name)).toBeUndefined();

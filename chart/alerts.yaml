@@ -1,0 +1,70 @@
+# A Prometheus rule file, which the chart wraps in a PrometheusRule.
+# A standby reports 0 for what it has never measured, so some rules look at the leader only.
+groups:
+  - name: lotse
+    rules:
+      - alert: LotseHasNoLeader
+        expr: absent(lotse_leader == 1)
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: No Lotse is working, so new Nodes stay tainted and load balancers do not follow.
+          description: Read the pods' logs, and see who holds the Lease.
+
+      - alert: LotseTemporalUnreachable
+        expr: lotse_direct_path_active == 1
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Lotse cannot reach Temporal.
+          description: Cloud Nodes are still initialised and routed. Load balancers, Robot and removals wait.
+
+      - alert: LotseSweepStalled
+        expr: changes(lotse_last_sweep_timestamp_seconds[30m]) == 0 and lotse_leader == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: No sweep has finished for half an hour, so drift is not repaired.
+          description: '"lotse status sweep" says why.'
+
+      - alert: LotseObjectsStuck
+        expr: sum by (kind) (lotse_objects{state=~"failed|blocked|waiting"}) > 0
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: '{{ $value }} objects of kind {{ $labels.kind }} do not get ready.'
+          description: '"lotse status" and their Events name the cause and the cure.'
+
+      - alert: LotseCloudBudgetLow
+        expr: lotse_cloud_budget_remaining < 0.1 * lotse_cloud_budget_limit
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Less than a tenth of the Hetzner project's request budget is left.
+          description: The project's other clients, such as the autoscaler and the CSI driver, draw on the same budget.
+
+      - alert: LotseRobotBackingOff
+        expr: lotse_robot_backoff_until_timestamp_seconds > time()
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: Lotse is making no calls to Robot, so new Robot Nodes may wait.
+          description: '"lotse status robot" says why, and until when.'
+
+      - alert: LotseLoadBalancerUnhealthy
+        expr: >-
+          lotse_load_balancer_targets{health="unhealthy"} > 0
+          unless ignoring (health) lotse_load_balancer_targets{health="healthy"} > 0
+        for: 10m
+        labels: { severity: warning }
+        annotations:
+          summary: Port {{ $labels.port }} of Service {{ $labels.service }} has no healthy target.
+          description: Check the Service's pods, the health check's annotations and the Nodes' firewall.
+
+      - alert: LotseOrphanedLoadBalancers
+        expr: lotse_orphaned_load_balancers > 0
+        for: 1h
+        labels: { severity: info }
+        annotations:
+          summary: '{{ $value }} load balancers have no Service, and are still billed.'
+          description: '"lotse plan" lists them. Lotse never deletes them.'

@@ -1,0 +1,70 @@
+{{/* Election stays on for one replica too: a pod on a Node that has gone silent may still be running. */}}
+{{- define "lotse.args" -}}
+- run
+{{- range $name, $value := .Values.args }}
+{{- if not (kindIs "invalid" $value) }}
+- {{ eq (toString $value) "" | ternary (print "--" $name) (print "--" $name "=" $value) | quote }}
+{{- end }}
+{{- end }}
+{{- if .Values.networking.enabled }}
+- {{ print "--cluster-cidr=" .Values.networking.clusterCIDR | quote }}
+{{- end }}
+{{- end }}
+
+{{/* `env`, rendered and without what null has dropped. */}}
+{{- define "lotse.givenEnv" -}}
+{{- range $name, $source := .Values.env }}
+{{- if $source }}
+{{ quote $name }}: {{- tpl (toYaml $source) $ | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The secretKeyRef of each credential that is mounted as a file. Lotse needs a named file to exist, so never an optional one. */}}
+{{- define "lotse.credentialFiles" -}}
+{{- $env := include "lotse.givenEnv" . | fromYaml }}
+{{- range $name := list "HCLOUD_TOKEN" "ROBOT_USER" "ROBOT_PASSWORD" }}
+{{- $ref := ((get $env $name | default dict).valueFrom).secretKeyRef }}
+{{- if and $.Values.reloadCredentials $ref (not $ref.optional) (not (hasKey $env (print $name "_FILE"))) }}
+{{ $name }}: {{ toJson $ref }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* The variables that other values stand for. */}}
+{{- define "lotse.impliedEnv" -}}
+{{- range $name, $_ := include "lotse.credentialFiles" . | fromYaml }}
+{{ $name }}_FILE: { value: /etc/lotse/credentials/{{ $name }} }
+{{- end }}
+{{- if .Values.networking.enabled }}
+HCLOUD_NETWORK: {{- tpl (toYaml .Values.networking.network) . | nindent 2 }}
+{{- end }}
+{{- if not .Values.monitoring.enabled }}
+HCLOUD_METRICS_ENABLED: { value: "false" }
+{{- end }}
+{{- if .Values.robot.enabled }}
+ROBOT_ENABLED: { value: "true" }
+{{- end }}
+{{- if .Values.autoscaler.enabled }}
+{{- range $field := list "configMap" "namespace" "deployment" "version" }}
+{{- with get $.Values.autoscaler $field }}
+LOTSE_AUTOSCALER_{{ upper $field }}: { value: {{ quote . }} }
+{{- end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
+{{/* As in HCCM's chart, an implied variable comes last and wins. Each is named once, or server-side apply would refuse the pod. */}}
+{{- define "lotse.env" -}}
+{{- $given := include "lotse.givenEnv" . | fromYaml }}
+{{- $implied := include "lotse.impliedEnv" . | fromYaml }}
+{{- range keys $implied (include "lotse.credentialFiles" . | fromYaml) }}
+{{- $_ := unset $given . }}
+{{- end }}
+{{- range list $given $implied }}
+{{- range $name, $source := . }}
+- name: {{ quote $name }}
+  {{- toYaml $source | nindent 2 }}
+{{- end }}
+{{- end }}
+{{- end }}

@@ -1,0 +1,12 @@
+{{- $rule := .Values.monitoring.prometheusRule }}
+{{- if and .Values.monitoring.enabled $rule.enabled (.Capabilities.APIVersions.Has "monitoring.coreos.com/v1/PrometheusRule") }}
+apiVersion: monitoring.coreos.com/v1
+kind: PrometheusRule
+metadata:
+  name: {{ include "lotse.name" . }}
+  namespace: {{ .Release.Namespace }}
+  {{- with $rule.labels }}
+  labels: {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec: {{- .Files.Get "alerts.yaml" | nindent 2 }}
+{{- end }}

@@ -1,0 +1,246 @@
+import { readFileSync } from 'node:fs';
+import type { V1Deployment } from '@kubernetes/client-node';
+import { register } from 'prom-client';
+import { describe, expect, it } from 'vitest';
+import { parse } from 'yaml';
+import '../../lib/metrics.js';
+import { helm, renderChart } from '../../scripts/stack/chart.js';
+import { splitFlags } from '../../worker/settings/flags.js';
+import { variables } from '../../worker/settings/variables.js';
+import { checkout } from './support.js';
+import { everything, installers, prometheusOperator } from './values.js';
+
+const read = (path: string) => parse(readFileSync(checkout + path, 'utf8'));
+const fromSecret = (key: string, more = {}) => ({ valueFrom: { secretKeyRef: { name: 'hcloud', key, ...more } } });
+
+async function render(values: object = {}) {
+  const objects = await renderChart(values);
+  const workload = objects.find(({ apiVersion }) => apiVersion === 'apps/v1') as V1Deployment;
+  const pod = workload.spec!.template.spec!;
+  const container = pod.containers[0]!;
+  const env = Object.fromEntries(container.env!.map(({ name, ...source }) => [name, source]));
+  expect(Object.keys(env)).toHaveLength(container.env!.length);
+  return { objects, workload, pod, container, env };
+}
+
+it('passes helm lint', async () => {
+  for (const values of [{}, everything])
+    expect(await helm(['lint', '--strict'], values)).toContain('0 chart(s) failed');
+});
+
+it("has the package's version", () => {
+  const { version } = read('package.json');
+  expect(read('chart/Chart.yaml')).toMatchObject({ version, appVersion: version });
+});
+
+describe('by default', () => {
+  it("takes HCCM's Secret, with the token as a file", async () => {
+    const { env, pod, container } = await render();
+    expect(env).toEqual({
+      HCLOUD_TOKEN_FILE: { value: '/etc/lotse/credentials/HCLOUD_TOKEN' },
+      ROBOT_USER: fromSecret('robot-user', { optional: true }),
+      ROBOT_PASSWORD: fromSecret('robot-password', { optional: true }),
+    });
+    const mount = container.volumeMounts!.find(({ mountPath }) => mountPath === '/etc/lotse/credentials');
+    expect(pod.volumes!.find(({ name }) => name === mount?.name)?.projected?.sources).toEqual([
+      { secret: { name: 'hcloud', items: [{ key: 'token', path: 'HCLOUD_TOKEN' }] } },
+    ]);
+  });
+
+  it('can start on a new cluster, and rolls without needing a host port twice', async () => {
+    const { pod, workload, container } = await render();
+    expect(pod.tolerations!.map(({ key }) => key)).toEqual(
+      expect.arrayContaining([
+        'node.cloudprovider.kubernetes.io/uninitialized',
+        'node.kubernetes.io/not-ready',
+        'node.kubernetes.io/network-unavailable',
+        'node-role.kubernetes.io/control-plane',
+      ]),
+    );
+    expect(pod).toMatchObject({ dnsPolicy: 'Default', priorityClassName: 'system-cluster-critical' });
+    expect(workload.spec!.strategy!.rollingUpdate).toEqual({ maxSurge: 0, maxUnavailable: 1 });
+    expect(container.args).toEqual(['run']);
+  });
+
+  it("has a read-only root, and an emptyDir where the image keeps Temporal's database", async () => {
+    const { pod, container } = await render();
+    const [, stateDir] = /LOTSE_STATE_DIR=(\S+)/.exec(readFileSync(`${checkout}Dockerfile`, 'utf8'))!;
+    const mount = container.volumeMounts!.find(({ mountPath }) => mountPath === stateDir);
+    expect(pod.volumes).toContainEqual({ name: mount?.name, emptyDir: {} });
+    expect(container.securityContext!.readOnlyRootFilesystem).toBe(true);
+  });
+});
+
+describe("HCCM's values", () => {
+  it('switch on networking and Robot', async () => {
+    const { pod, container, env } = await render({
+      networking: { enabled: true, clusterCIDR: '10.42.0.0/16' },
+      robot: { enabled: true },
+      env: { ROBOT_ENABLED: { value: 'false' } },
+    });
+    expect(pod.hostNetwork).toBe(true);
+    expect(container.args).toContain('--cluster-cidr=10.42.0.0/16');
+    expect(env).toMatchObject({ HCLOUD_NETWORK: fromSecret('network'), ROBOT_ENABLED: { value: 'true' } });
+  });
+
+  it.each([
+    [{}, undefined],
+    [{ hostNetwork: true }, true],
+    [{ hostNetwork: false, networking: { enabled: true } }, undefined],
+  ])('%j give hostNetwork %s', async (values, expected) => {
+    expect((await render(values)).pod.hostNetwork).toBe(expected);
+  });
+
+  it('give bare, valued and dropped flags', async () => {
+    const args = { 'allow-untagged-cloud': '', 'cloud-provider': null, 'configure-cloud-routes': false, v: 0 };
+    const { container } = await render({ args });
+    expect(container.args).toEqual(['run', '--allow-untagged-cloud', '--configure-cloud-routes=false', '--v=0']);
+  });
+
+  it("are templates, which may call HCCM's helpers", async () => {
+    const name = '{{ include "hcloud-cloud-controller-manager.name" $ }}';
+    const { workload, env, container } = await render({
+      nameOverride: 'ccm',
+      selectorLabels: { 'app.kubernetes.io/name': null, 'app.kubernetes.io/instance': null, app: name },
+      podLabels: { team: 'platform' },
+      image: { repository: 'example.com/lotse', tag: 'v{{ $.Chart.Version }}' },
+      env: { HCLOUD_NETWORK: { value: '{{ $.Release.Name }}-net' } },
+    });
+    expect(workload.spec!.selector.matchLabels).toEqual({ app: 'ccm' });
+    expect(workload.spec!.template.metadata!.labels).toEqual({ app: 'ccm', team: 'platform' });
+    expect(env.HCLOUD_NETWORK).toEqual({ value: 'lotse-net' });
+    expect(container.image).toBe(`example.com/lotse:v${read('chart/Chart.yaml').version}`);
+  });
+
+  it('reach the pod as they are', async () => {
+    const { pod, container, workload } = await render(everything);
+    const { affinity, nodeSelector, dnsConfig, dnsPolicy, image, strategy } = everything;
+    expect(pod).toMatchObject({ affinity, nodeSelector, dnsConfig, dnsPolicy, imagePullSecrets: image.pullSecrets });
+    expect(workload.spec).toMatchObject({ replicas: 2, template: { metadata: { annotations: { a: 'b' } } } });
+    expect(workload.spec!.strategy).toEqual(strategy);
+    expect(pod.tolerations).toContainEqual(everything.additionalTolerations[0]);
+    expect(pod.volumes).toContainEqual(everything.extraVolumes[0]);
+    expect(container.volumeMounts).toContainEqual(everything.extraVolumeMounts[0]);
+    expect(container.resources).toMatchObject(everything.resources);
+  });
+
+  it.each(Object.entries(installers))('as %s sets them give flags and variables that Lotse has', async (_, values) => {
+    const { container, env, workload } = await render(values);
+    const errors: string[] = [];
+    splitFlags(container.args!.slice(1), errors);
+    expect(errors).toEqual([]);
+    expect(workload.kind).toBe('kind' in values ? values.kind : 'Deployment');
+    expect(env).toMatchObject(values.env);
+    const implied = Object.keys(env).filter((name) => !(name in values.env));
+    expect(Object.keys(variables)).toEqual(expect.arrayContaining(implied.map((name) => name.replace(/_FILE$/, ''))));
+  });
+});
+
+describe('credentials', () => {
+  const optional = { ROBOT_USER: null, ROBOT_PASSWORD: null };
+
+  it.each([
+    ['in a file of your own', { HCLOUD_TOKEN: null, HCLOUD_TOKEN_FILE: { value: '/vault/token' } }],
+    ['as a value', { HCLOUD_TOKEN: { value: 'literal', valueFrom: null } }],
+  ])('%s are left as they are', async (_, given) => {
+    const { env, pod } = await render({ env: { ...optional, ...given } });
+    expect(Object.values(env)).toEqual([{ value: expect.stringMatching(/^(\/vault\/token|literal)$/) }]);
+    expect(pod.volumes!.map(({ name }) => name)).toEqual(['lotse-state']);
+  });
+
+  it('for Robot become files once they are not optional', async () => {
+    const required = { valueFrom: { secretKeyRef: { name: 'robot', optional: false } } };
+    const { env, pod } = await render({ env: { ROBOT_USER: required, ROBOT_PASSWORD: required } });
+    expect(Object.keys(env)).toEqual(['HCLOUD_TOKEN_FILE', 'ROBOT_PASSWORD_FILE', 'ROBOT_USER_FILE']);
+    expect(pod.volumes![1]!.projected!.sources).toContainEqual({
+      secret: { name: 'robot', items: [{ key: 'robot-user', path: 'ROBOT_USER' }] },
+    });
+  });
+
+  it('stay variables without reloadCredentials', async () => {
+    expect((await render({ reloadCredentials: false })).env.HCLOUD_TOKEN).toEqual(fromSecret('token'));
+  });
+});
+
+describe('the probes', () => {
+  const at = (value: string, more = {}) => ({ env: { HCLOUD_METRICS_ADDRESS: { value } }, ...more });
+
+  it.each([
+    [{}, 8233, undefined],
+    [at(':9100'), 9100, undefined],
+    [at('[::]:9100'), 9100, undefined],
+    [at('127.0.0.1:9100', { hostNetwork: true }), 9100, '127.0.0.1'],
+  ])('follow %j', async (values, containerPort, host) => {
+    const { container } = await render(values);
+    expect(container.ports).toEqual([{ name: 'metrics', containerPort }]);
+    expect(container.livenessProbe!.httpGet).toEqual({ path: '/healthz', port: 'metrics', host });
+    expect(container.readinessProbe!.httpGet).toEqual({ path: '/readyz', port: 'metrics', host });
+  });
+
+  it.each([
+    { monitoring: { enabled: false } },
+    { env: { HCLOUD_METRICS_ENABLED: { value: 'False' } } },
+    { env: { HCLOUD_METRICS_ADDRESS: fromSecret('metrics') } },
+    at('127.0.0.1:9100'),
+  ])('are dropped where they might not reach the port: %j', async (values) => {
+    expect(Object.keys((await render(values)).container).filter((field) => field.endsWith('Probe'))).toEqual([]);
+  });
+});
+
+it('gives the autoscaler its variables', async () => {
+  expect((await render(everything)).env).toMatchObject({
+    LOTSE_AUTOSCALER_CONFIGMAP: { value: 'node-groups' },
+    LOTSE_AUTOSCALER_NAMESPACE: { value: 'scaling' },
+    LOTSE_AUTOSCALER_DEPLOYMENT: { value: 'cluster-autoscaler' },
+    LOTSE_AUTOSCALER_VERSION: { value: '1.36.0' },
+  });
+});
+
+describe('monitoring', () => {
+  it("is rendered only where the Prometheus Operator's resources exist", async () => {
+    const monitoring = async (flags: string[]) =>
+      (await renderChart(everything, flags)).filter(({ apiVersion }) => apiVersion === 'monitoring.coreos.com/v1');
+    expect(await monitoring([])).toEqual([]);
+    const matchLabels = (await render(everything)).workload.spec!.selector.matchLabels;
+    expect(await monitoring(prometheusOperator)).toMatchObject([
+      {
+        kind: 'PodMonitor',
+        metadata: { labels: { release: 'prometheus' } },
+        spec: { podMetricsEndpoints: [{ port: 'metrics' }], selector: { matchLabels } },
+      },
+      { kind: 'PrometheusRule', spec: read('chart/alerts.yaml') },
+    ]);
+  });
+
+  it('alerts only on metrics that Lotse has', () => {
+    const rules: { expr: string }[] = read('chart/alerts.yaml').groups[0].rules;
+    const used = rules.flatMap(({ expr }) => expr.match(/lotse_\w+/g)!);
+    expect(used.filter((name) => !register.getSingleMetric(name))).toEqual([]);
+  });
+});
+
+describe('values that cannot work', () => {
+  it('are refused all at once', async () => {
+    const refusal = renderChart({
+      kind: 'StatefulSet',
+      image: { repository: 'docker.io/hetznercloud/hcloud-cloud-controller-manager' },
+      resources: { limits: { memory: '192Mi' } },
+      autoscaler: { enabled: true, bootScriptSecrets: 'workers', version: 1.3 },
+    });
+    await expect(refusal).rejects.toThrow(
+      /kind is "StatefulSet".*which is HCCM.*memory is 192Mi.*configMap is empty.*is "workers".*number 1.3/s,
+    );
+  });
+
+  it.each([
+    ['512Mi', true],
+    ['0.5Gi', true],
+    ['1e9', true],
+    [1_000_000_000, true],
+    ['512M', false],
+    [100_000_000, false],
+  ])('a memory limit of %s passes: %s', async (memory, passes) => {
+    const outcome = await renderChart({ resources: { limits: { memory } } }).then(() => 'passes', String);
+    expect(outcome).toContain(passes ? 'passes' : 'too little');
+  });
+});
