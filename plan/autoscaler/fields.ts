@@ -48,15 +48,15 @@ export function mapping<Shape extends z.ZodRawShape>(
     const isTypo = distance(key.toLowerCase(), nearest.toLowerCase()) <= 2;
     if (onlyTypos && !isTypo) return undefined;
     // Anything but a word may be a line of a boot script that has lost its indentation.
-    const which = isTypo || /^[a-z_-]{1,30}$/i.test(key) ? `the unknown key ${quote(key)}` : 'an unknown key';
+    const which = isTypo || /^[a-z_-]{1,30}\d{0,3}$/i.test(key) ? `the unknown key ${quote(key)}` : 'an unknown key';
     return `has ${which}: ${isTypo ? `write ${nearest}` : `the keys are ${known.join(', ')}`}`;
   };
-  const withoutOthers = (value: unknown, context: z.RefinementCtx): unknown => {
-    const keys = isMapping(value) ? Object.keys(value).filter((key) => !known.includes(key)) : [];
-    for (const message of keys.flatMap((key) => complaint(key) ?? [])) context.addIssue(message);
-    return value;
-  };
-  return z.preprocess(withoutOthers, z.object(shape));
+  const schema = z.object(shape);
+  return z.unknown().transform((input, context) => {
+    const others = isMapping(input) ? Object.keys(input).filter((key) => !known.includes(key)) : [];
+    for (const message of others.flatMap((key) => complaint(key) ?? [])) context.addIssue(message);
+    return parseWithin(schema, input, context);
+  });
 }
 
 export function isMapping(value: unknown): value is Record<string, unknown> {
@@ -85,10 +85,14 @@ const taintText = field(
   }),
 );
 
-export const taint: z.ZodType<PoolTaint> = textOr<PoolTaint>(
-  taintText,
-  mapping({ key: field(labelKey), value: optional(field(labelValue)), effect: field(effect) }),
-);
+const taintMapping = mapping({ key: field(labelKey), value: optional(field(labelValue)), effect: field(effect) });
+
+// A union would also report what is wrong with the form that was not used.
+export const taint = z
+  .unknown()
+  .transform((input, context) =>
+    parseWithin<PoolTaint>(typeof input === 'string' ? taintText : taintMapping, input, context),
+  );
 
 export const secretKey: z.ZodType<SecretKey> = field(
   parser('the name of a Secret, or name/key', (text) => {
@@ -97,13 +101,10 @@ export const secretKey: z.ZodType<SecretKey> = field(
   }),
 );
 
-/** Unlike a union, it reports only what is wrong with the form that was used. */
-function textOr<T>(asText: z.ZodType<T>, asMapping: z.ZodType<T>): z.ZodType<T> {
-  return z.unknown().transform((input, context) => {
-    const result = (typeof input === 'string' ? asText : asMapping).safeParse(input, { error: wrongType });
-    for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
-    return result.data ?? z.NEVER;
-  });
+function parseWithin<T>(schema: z.ZodType<T>, input: unknown, context: z.RefinementCtx): T {
+  const result = schema.safeParse(input, { error: wrongType });
+  for (const { path, message } of result.error?.issues ?? []) context.addIssue({ code: 'custom', path, message });
+  return result.data ?? z.NEVER;
 }
 
 function wrongType(issue: z.core.$ZodRawIssue): string {
