@@ -9,14 +9,13 @@ import {
   ActivityFailure,
 } from '@temporalio/workflow';
 import type { Problem, Report } from '../activities/report.js';
+import { recheckDelay, retryDelay } from './delays.js';
 import { resyncSignal, statusQuery, wakeSignal, type Status } from './messages.js';
 import { describeWait, show, stateOf } from './show.js';
 
-const SECOND = 1000;
-const MINUTE = 60 * SECOND;
 const MAX_HISTORY_EVENTS = 500;
-/** In seconds, then ten minutes. Close together at first: a server is often deleted just after its kubelet stops. */
-const RECHECK_DELAYS = [4, 4, 4, 8, 15, 30, 60, 120, 300];
+/** Keeps a clock that differs from the worker's from making a busy loop. */
+const SHORTEST_WAIT_MS = 250;
 
 /** All that the loop knows. It is handed to the next run whole, so that no wait ends early and no wake-up is lost. */
 export interface LoopState {
@@ -112,11 +111,10 @@ function conclude(loop: LoopState, { changes, problems, recheck, nextAt, server 
   const now = Date.now();
   const state = stateOf(problems);
   const times = [nextAt, ...problems.map(({ retryAt }: Problem) => retryAt)].filter((time) => time !== undefined);
-  if (state === 'failed') times.push(now + Math.min(SECOND * 2 ** loop.failures, 5 * MINUTE));
-  if (recheck && state !== 'waiting') times.push(now + (RECHECK_DELAYS[loop.rechecks++] ?? 600) * SECOND);
+  if (state === 'failed') times.push(now + retryDelay(loop.failures));
+  if (recheck && state !== 'waiting') times.push(now + recheckDelay(loop.rechecks++));
   loop.failures = state === 'failed' ? loop.failures + 1 : 0;
-  // The floor keeps a clock that differs from the worker's from making a busy loop.
-  loop.nextPassAt = times.length > 0 ? Math.max(Math.ceil(Math.min(...times)), now + SECOND / 4) : undefined;
+  loop.nextPassAt = times.length > 0 ? Math.max(Math.ceil(Math.min(...times)), now + SHORTEST_WAIT_MS) : undefined;
   loop.status = {
     ...loop.status,
     state,
