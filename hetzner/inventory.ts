@@ -19,7 +19,11 @@ export class Inventory<T extends { id: number; name: string }> {
   private readonly entries = new Map<number, { value?: T; at: number }>();
   private listedAt = -Infinity;
   private recentLookUps: number[] = [];
-  private readonly misses = new Batcher((questions: Question[]) => this.answer(questions));
+  /** Two queues, so that a new Node never stands behind a look-up that is waiting for budget. */
+  private readonly misses = {
+    urgent: new Batcher((questions: Question[]) => this.answer(questions, 'urgent')),
+    normal: new Batcher((questions: Question[]) => this.answer(questions, 'normal')),
+  };
 
   constructor(
     private readonly transport: Transport,
@@ -93,12 +97,11 @@ export class Inventory<T extends { id: number; name: string }> {
 
   private async ask(question: Question): Promise<void> {
     if (this.isAnswered(question)) return;
-    const failures = await this.misses.submit(question);
+    const failures = await this.misses[question.priority === 'urgent' ? 'urgent' : 'normal'].submit(question);
     if (failures.has(question)) throw failures.get(question);
   }
 
-  private async answer(questions: Question[]): Promise<Map<Question, unknown>> {
-    const priority = questions.some((question) => question.priority === 'urgent') ? 'urgent' : 'normal';
+  private async answer(questions: Question[], priority: Priority): Promise<Map<Question, unknown>> {
     const open = (): Question[] => questions.filter((question) => !this.isAnswered(question));
     if (this.isListingCheaper(open())) await this.list(priority);
 
@@ -125,7 +128,9 @@ export class Inventory<T extends { id: number; name: string }> {
     if (unlisted.some((question) => 'all' in question)) return true;
     if (unlisted.length === 0 || this.options.listOnBursts === false) return false;
     const pages = Math.max(1, Math.ceil(this.known.length / PAGE_SIZE));
-    return this.recentLookUps.length + unlisted.length > pages;
+    // A look-up is part of the burst only if a listing in its place would have been new enough for these questions.
+    const oldest = Math.min(...unlisted.map(({ since }) => since));
+    return this.recentLookUps.filter((at) => at >= oldest).length + unlisted.length > pages;
   }
 
   private async list(priority: Priority): Promise<void> {

@@ -1,6 +1,8 @@
+import { setImmediate } from 'node:timers/promises';
 import { inspect } from 'node:util';
 import { pino } from 'pino';
 import { afterEach, beforeEach, describe, expect, test } from 'vitest';
+import { z } from 'zod';
 import { Project } from '../../hetzner/project.js';
 import { Transport } from '../../hetzner/transport.js';
 import { startSimulator, type Simulator } from '../../simulator/index.js';
@@ -57,6 +59,27 @@ describe('reading', () => {
     const found = await Promise.all(servers.map(({ name }) => project.servers.byName(name, since)));
     expect(found.map((server) => server?.id)).toEqual(servers.map(({ id }) => id));
     expect(sim.log.requests()).toHaveLength(2);
+  });
+
+  test('misses that no earlier listing could have served cost one request each', async () => {
+    const servers = addServers(100);
+    await project.servers.all(Date.now());
+    sim.log.clear();
+    for (const { id } of servers.slice(0, 10)) await project.servers.byId(id, Date.now() + 1);
+    expect(sim.log.requests().map(({ path }) => path)).toEqual(servers.slice(0, 10).map(({ id }) => `/servers/${id}`));
+  });
+
+  test("a new Node's look-up passes one that waits for budget", async () => {
+    const [old] = addServers(2);
+    sim.budget.set({ remaining: 5 });
+    await project.verify();
+    const waiting = project.servers.byId(old!.id, Date.now());
+    await setImmediate();
+    await project.servers.byName('server-1', Date.now(), 'urgent');
+    expect(requests('/servers*').map(({ path }) => path)).toEqual(['/servers']);
+    sim.budget.set({ remaining: 3600 });
+    await project.transport.send({ path: '/locations', priority: 'urgent' }, z.unknown());
+    expect(await waiting).toMatchObject({ id: old!.id });
   });
 
   test("only Hetzner's own not_found means gone", async () => {
