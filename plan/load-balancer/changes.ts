@@ -3,7 +3,7 @@ import type { Listener, Target } from '../../hetzner/load-balancer.js';
 import type { Labels } from '../../hetzner/resources.js';
 import type { ServicePatch } from '../../kube/cluster.js';
 import { quote, type Problem } from '../problem.js';
-import { canonical, contains } from '../syntax/ip.js';
+import { canonical } from '../syntax/ip.js';
 
 export interface NewLoadBalancer {
   name: string;
@@ -86,12 +86,6 @@ export function isRemoval({ kind }: Change): boolean {
 export function targetKey(target: Target): string {
   if (target.kind === 'server') return `server ${target.id}`;
   return target.kind === 'ip' ? `ip ${canonical(target.ip)}` : `selector ${target.selector}`;
-}
-
-/** Whether the target is reached through the network. */
-export function isPrivate(target: Target): boolean {
-  if (target.kind !== 'ip') return target.private;
-  return ['10.0.0.0/8', '172.16.0.0/12', '192.168.0.0/16'].some((range) => contains(range, target.ip));
 }
 
 export function refusalOf(change: Change, refusals: Refusal[]): Refusal | undefined {

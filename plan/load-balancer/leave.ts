@@ -38,7 +38,9 @@ function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan
   const isShared = SHARED_LABEL in labels;
   if (!isOwnedBy(loadBalancer, spec)) {
     // The owner of a shared one, another member on the way out, deletes it.
-    return isShared ? { changes: [], problems: [] } : stays(`its label ${OWNER_LABEL} is not this Service's`);
+    return isShared
+      ? { changes: removeListeners(loadBalancer, spec), problems: [] }
+      : stays(`its label ${OWNER_LABEL} is not this Service's`);
   }
   const hasTwin = world.loadBalancers.some(
     (other) => other.id !== id && isOwnedBy(other, spec) && !(SHARED_LABEL in other.labels),

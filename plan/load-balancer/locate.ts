@@ -72,7 +72,12 @@ export function locate(group: Group, world: World): Location {
 function locateAsItIs(subject: Spec, world: World): Location {
   const [loadBalancer, ...more] = world.loadBalancers.filter((one) => isOwnedBy(one, subject));
   const isAlone = more.length === 0 && !subject.invalid.includes('guest') && !subject.options.shared;
-  if (!loadBalancer || !isAlone || sharersOf(loadBalancer, world).length > 0) return { kind: 'unknown' };
+  if (
+    !loadBalancer ||
+    !isAlone ||
+    sharersOf(loadBalancer, world).some(({ service }) => service.uid !== subject.service.uid)
+  )
+    return { kind: 'unknown' };
   return { kind: 'found', loadBalancer, tenure: 'owned' };
 }
 

@@ -33,7 +33,7 @@ export function isOfCluster({ labels }: LoadBalancer, { clusterId }: Pick<World,
 /** `labels` with `owner` as the owner, and none of the labels that said otherwise. */
 export function brand(labels: Labels, owner: Spec, { clusterId }: World): Labels {
   const { uid, namespace, name } = owner.service;
-  const { shared } = owner.options;
+  const shared = owner.invalid.includes('shared') ? labels[SHARED_LABEL] : owner.options.shared;
   const stale = [SHARED_LABEL, RETAINED_LABEL, ...(isOwnedBy({ labels }, owner) ? [] : [CLUSTER_LABEL])];
   return {
     ...without(labels, stale),
@@ -56,18 +56,15 @@ export function mayShare(a: string, b: string | undefined, { sharedNamespaces }:
 
 /** The Services that share under `name`, seen from `namespace`, oldest first. One counts once it has the finalizer. */
 export function sharers(name: string, namespace: string | undefined, world: World): Spec[] {
-  const claimed = world.specs.filter(
-    ({ service }) => wantsLoadBalancer(service, world.policy) && service.finalizers.includes(FINALIZER),
-  );
-  const named = claimed.filter(
-    ({ options, service }) => options.shared === name && mayShare(service.namespace, namespace, world.policy),
-  );
   // A member whose annotation has become unreadable stays where it is.
-  const unreadable = claimed.filter(
-    ({ invalid, record: { loadBalancer } }) =>
-      invalid.includes('shared') && loadBalancer && named.some(({ record }) => record.loadBalancer === loadBalancer),
-  );
-  return [...named, ...unreadable].sort(byAge);
+  const nameOf = ({ options, invalid, record }: Spec): string | undefined =>
+    invalid.includes('shared')
+      ? world.loadBalancers.find(({ id }) => id === record.loadBalancer)?.labels[SHARED_LABEL]
+      : options.shared;
+  return world.specs
+    .filter((spec) => nameOf(spec) === name && mayShare(spec.service.namespace, namespace, world.policy))
+    .filter(({ service }) => wantsLoadBalancer(service, world.policy) && service.finalizers.includes(FINALIZER))
+    .sort(byAge);
 }
 
 /** The Services that share this load balancer, by its labels. */

@@ -2,7 +2,7 @@ import type { LoadBalancer, Target } from '../../hetzner/load-balancer.js';
 import { blocked, some, type Problem } from '../problem.js';
 import { annotations } from './annotations.js';
 import type { Candidate, Candidates } from './candidates.js';
-import { isPrivate, targetKey, type BalancerChange, type Refusal } from './changes.js';
+import { targetKey, type BalancerChange, type Refusal } from './changes.js';
 import type { Group } from './group.js';
 import { guestsOf, isBranded, isOwnedBy } from './ownership.js';
 import { followsEndpoints } from './spec.js';
@@ -189,4 +189,8 @@ function toRecord({ loadBalancer, group, present, recorded, borrowed }: Targets,
 
 function keyOf({ target }: { target: Target }): string {
   return targetKey(target);
+}
+
+function isPrivate(target: Target): boolean {
+  return target.kind !== 'ip' && target.private;
 }

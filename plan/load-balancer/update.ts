@@ -3,7 +3,7 @@ import type { LoadBalancer, LoadBalancerType } from '../../hetzner/load-balancer
 import type { Problem } from '../problem.js';
 import type { Options } from './annotations.js';
 import { findCandidates, type Candidates } from './candidates.js';
-import { isPrivate, refusalOf, targetKey, type BalancerChange, type Plan, type Refusal } from './changes.js';
+import { refusalOf, targetKey, type BalancerChange, type Plan, type Refusal } from './changes.js';
 import type { Group } from './group.js';
 import { fitListeners, listenerChanges } from './listeners.js';
 import type { Tenure } from './locate.js';
@@ -119,7 +119,7 @@ function planSize(situation: Situation, options: Options, listeners: WantedListe
   return { type: refusalOf(change, refusals) ? current : type, grow: [change], shrink: [] };
 }
 
-/** The public interface closes before a listener or a target is added, unless public targets have to go first. */
+/** A new load balancer closes its public interface before it has a target. Otherwise its public targets must go first. */
 function planExposure(
   { id, public: isPublic, targets }: LoadBalancer,
   { disablePublicNetwork }: Options,
@@ -127,9 +127,7 @@ function planExposure(
 ): Record<'open' | 'closeFirst' | 'closeLast', BalancerChange[]> {
   const open = !isPublic && disablePublicNetwork === false ? [{ kind: 'enablePublic', id } as const] : [];
   const close = isPublic && disablePublicNetwork && isAttached ? [{ kind: 'disablePublic', id } as const] : [];
-  return targets.every(isPrivate)
-    ? { open, closeFirst: close, closeLast: [] }
-    : { open, closeFirst: [], closeLast: close };
+  return targets.length === 0 ? { open, closeFirst: close, closeLast: [] } : { open, closeFirst: [], closeLast: close };
 }
 
 /** A withdrawn key is remembered until its label is gone. */

@@ -1,0 +1,136 @@
+import type { Listener, LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
+import type { Node, Service } from '../../../kube/objects.js';
+import { describeChange, isServiceChange, type PassState } from '../../../plan/load-balancer/changes.js';
+import { planService } from '../../../plan/load-balancer/plan.js';
+import { recordCondition, type AppliedRecord } from '../../../plan/load-balancer/record.js';
+import { FINALIZER, parseSpec } from '../../../plan/load-balancer/spec.js';
+import type { World } from '../../../plan/load-balancer/world.js';
+
+const full = (key: string) => (key.includes('/') ? key : `load-balancer.hetzner.cloud/${key}`);
+const inFull = (short: Record<string, string>) =>
+  Object.fromEntries(Object.entries(short).map(([key, value]) => [full(key), value]));
+
+export const policy = {
+  defaults: inFull({ location: 'fsn1' }),
+  classOnly: false,
+  sharedNamespaces: [],
+  robotEnabled: false,
+};
+export const small = { id: 1, name: 'small', maxTargets: 3, maxListeners: 2 };
+export const large = { id: 2, name: 'large', maxTargets: 6, maxListeners: 4 };
+
+const object = (name: string) => ({
+  key: name,
+  name,
+  uid: `uid-${name}`,
+  resourceVersion: '1',
+  createdAt: 0,
+  deleting: false,
+  labels: {},
+  annotations: {},
+  finalizers: [],
+});
+
+export function node(id: number, rest: Partial<Node> = {}): Node {
+  return {
+    ...object(`n${id}`),
+    providerId: `hcloud://${id}`,
+    podCidrs: [],
+    taints: [],
+    addresses: [],
+    ready: true,
+    ...rest,
+  };
+}
+
+type ServiceSeed = Partial<Omit<Service, 'ports'>> & { ports?: number[]; record?: Partial<AppliedRecord> };
+
+/** Annotation keys without a slash get HCCM's prefix. Port p has the node port 30000 + p. */
+export function service(
+  short: Record<string, string> = {},
+  { name = 'web', ports = [80], record, ...rest }: ServiceSeed = {},
+): Service {
+  return {
+    ...object(name),
+    key: `default/${name}`,
+    namespace: 'default',
+    type: 'LoadBalancer',
+    annotations: inFull(short),
+    finalizers: [FINALIZER],
+    ports: ports.map((port) => ({ port, protocol: 'TCP', nodePort: 30000 + port })),
+    sourceRanges: [],
+    ingress: [],
+    conditions: record ? [recordCondition({ loadBalancer: 1, ports: {}, targets: [], labels: [], ...record })] : [],
+    ...rest,
+  };
+}
+
+export function listener(port: number, rest: Partial<Listener> = {}): Listener {
+  return {
+    port,
+    protocol: 'tcp',
+    destinationPort: 30000 + port,
+    checkProtocol: 'tcp',
+    checkPort: 30000 + port,
+    ...rest,
+  };
+}
+
+export const server = (id: number, isPrivate = false): Target => ({ kind: 'server', id, private: isPrivate });
+
+/** As HCCM makes it for `service()` and one Node. */
+export function balancer(rest: Partial<LoadBalancer> = {}): LoadBalancer {
+  return {
+    id: 1,
+    name: 'front',
+    labels: { 'hcloud-ccm/service-uid': 'uid-web' },
+    type: small,
+    location: 'fsn1',
+    networkZone: 'eu-central',
+    algorithm: 'round_robin',
+    protected: false,
+    public: true,
+    ipv4: { ip: '192.0.2.1' },
+    ipv6: {},
+    networks: [],
+    listeners: [listener(80)],
+    targets: [server(1)],
+    ...rest,
+  };
+}
+
+/** Plans for the first Service. `writes` are the changes to Hetzner, in words. */
+export function plan(services: Service | Service[], rest: Partial<World> = {}, pass: Partial<PassState> = {}) {
+  const all = [services].flat();
+  const specs = all.map((one) => parseSpec(one, policy));
+  const world: World = {
+    policy,
+    now: 1_000_000,
+    clusterId: 'ours',
+    specs,
+    serviceWithUid: (uid) => all.find((one) => one.uid === uid)?.key,
+    nodes: [node(1)],
+    endpoints: () => [],
+    projectConfirmed: true,
+    loadBalancers: [balancer()],
+    types: [small, large],
+    certificates: [],
+    primaryIpId: () => undefined,
+    server: () => undefined,
+    robotServers: 'none',
+    ...rest,
+  };
+  const { changes, problems } = planService(specs[0]!, world, {
+    done: [],
+    refusals: [],
+    targetsOnly: false,
+    retryNow: false,
+    ...pass,
+  });
+  return {
+    changes,
+    problems,
+    reasons: problems.map(({ reason }) => reason),
+    writes: changes.filter((change) => !isServiceChange(change)).map(describeChange),
+  };
+}

@@ -1,0 +1,93 @@
+import fc from 'fast-check';
+import { describe, expect, it } from 'vitest';
+import { declared } from '../../../plan/load-balancer/annotations.js';
+import { readRecord, RECORD_CONDITION } from '../../../plan/load-balancer/record.js';
+import { parseSpec } from '../../../plan/load-balancer/spec.js';
+import { plan, policy, service } from './fixtures.js';
+
+const parse = (annotations: Record<string, string>) => parseSpec(service(annotations), policy);
+
+describe('a bad value', () => {
+  it.each([
+    ['health-check-interval', '2s', '3 to 60 seconds'],
+    ['http-timeout-idle', '1d', '30 to 300 seconds'],
+    ['health-check-port', '70000', 'from 1 to 65535'],
+    ['protocol', 'udp', 'tcp, http, https'],
+    ['private-ipv4', '10.0.0.256', 'an IPv4 address'],
+    ['use-private-ip', '', 'true or false'],
+    ['lotse/labels', 'lotse/cluster=theirs', 'not under lotse/'],
+    ['lotse/port.80.protocol', 'quic', 'tcp, http, https'],
+  ])('of %s is named with what is accepted, and nothing is written', (key, value, accepted) => {
+    const { writes, problems } = plan(service({ 'algorithm-type': 'least_connections', [key]: value }));
+    expect(writes).toEqual([]);
+    expect(problems).toMatchObject([{ severity: 'blocked', reason: 'InvalidAnnotation' }]);
+    expect(problems[0]?.message).toContain(`${key} is "${value}"`);
+    expect(problems[0]?.message).toContain(accepted);
+  });
+
+  it('that HCCM ignores is only a warning', () => {
+    const { invalid, problems } = parse({
+      'certificate-type': 'bought',
+      'http-managed-certificate-acme-staging': 'no',
+    });
+    expect(invalid).toEqual([]);
+    expect(problems.map(({ severity }) => severity)).toEqual(['warning', 'warning']);
+  });
+
+  it('never keeps a Service from being deleted', () => {
+    const keys = fc.constantFrom(...declared.map(([, { key }]) => key));
+    fc.assert(
+      fc.property(fc.dictionary(keys, fc.string()), (annotations) => {
+        expect(plan(service(annotations, { deleting: true })).changes.at(-1)?.kind).toBe('release');
+      }),
+    );
+  });
+
+  it('of lotse/retain or lotse/guest is read the way that deletes nothing', () => {
+    const writes = (annotations: Record<string, string>) => plan(service(annotations, { deleting: true })).writes;
+    const deletion = 'delete load balancer "front"';
+    expect(writes({ 'lotse/retain': 'false' })).toContain(deletion);
+    expect(writes({ 'lotse/retain': 'yes' })).not.toContain(deletion);
+    expect(writes({ 'lotse/guest': 'yes', name: 'front' })).not.toContain(deletion);
+  });
+});
+
+it.each([
+  ['http-redirect-https', 'http-redirect-http?'],
+  ['algorithm', 'algorithm-type?'],
+  ['lotse/port.80.protocl', 'lotse/port.80.protocol?'],
+  ['lotse/port.81.protocol', 'the Service has no port 81'],
+])('warns about the unknown key %s', (key, hint) => {
+  expect(parse({ [key]: 'http' }).problems).toMatchObject([
+    { severity: 'warning', message: expect.stringContaining(hint) },
+  ]);
+});
+
+it("lets a port's number beat its name, and its name the Service's annotation", () => {
+  const annotations = {
+    'health-check-retries': '1',
+    'lotse/port.a.health-check-retries': '2',
+    'lotse/port.b.health-check-retries': '3',
+    'lotse/port.81.health-check-retries': '4',
+  };
+  const named = service(annotations, { ports: [80, 81, 82] });
+  named.ports.forEach((port, index) => (port.name = 'abc'[index]));
+  expect(parseSpec(named, policy).ports.map(({ options }) => options.checkRetries)).toEqual([2, 4, 1]);
+});
+
+it('keeps the listed certificates under a certificate-type that HCCM read as uploaded', () => {
+  expect(parse({ 'certificate-type': 'Managed', 'http-certificates': '1' }).options.certificateType).toBeUndefined();
+});
+
+it('refuses source ranges in strict mode unless the Service can be sure of a private load balancer', () => {
+  const strict = { 'lotse/strict-source-ranges': 'true', 'disable-public-network': 'true' };
+  const ports = (more: object) =>
+    parseSpec(service({ ...strict, ...more }, { sourceRanges: ['10.0.0.0/8'] }), policy).ports;
+  expect(ports({})).toHaveLength(1);
+  expect(ports({ 'lotse/guest': 'true', name: 'host' })).toEqual([]);
+});
+
+it('reads a damaged record as empty', () => {
+  const conditions = [{ type: RECORD_CONDITION, status: 'True', reason: 'Recorded', message: '{"ports":7' }];
+  expect(readRecord(service({}, { conditions }))).toEqual({ ports: {}, targets: [], labels: [] });
+});
