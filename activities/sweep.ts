@@ -2,10 +2,9 @@ import { metrics } from '../lib/metrics.js';
 import { SECOND } from '../lib/time.js';
 import { nodeWorkflowId, parseWorkflowId, serviceWorkflowId } from '../lib/workflow-ids.js';
 import { orphans } from '../plan/load-balancer/ownership.js';
-import { serverOf } from '../plan/node/marks.js';
 import { quote, stateOf, warning, wrongProject, type Problem } from '../plan/problem.js';
 import type { Context } from './context.js';
-import { reportProblems, subjectOf } from './events.js';
+import { reportProblems } from './events.js';
 import { isProjectConfirmed } from './project-check.js';
 import type { Report } from './report.js';
 import { survey, type Finding } from './survey.js';
@@ -32,16 +31,17 @@ export async function sweep(
   const objects = findings.filter(({ kind }) => kind !== 'Network');
   const network = findings.find(({ kind }) => kind === 'Network');
   const orphaned = world ? orphans(world) : [];
-  const general = [
+  const problems = [
     ...(isProjectConfirmed(context) ? [] : [warning(wrongProject.reason, wrongProject.message)]),
     ...orphaned.map(orphanWarning),
+    ...(network?.problems ?? []),
   ];
-  const problems = [...general, ...(network?.problems ?? [])];
 
   const known = lastProblems.get(context) ?? new Map<string, string[]>();
   const changes = wakeThoseWithWork(context, objects, running, known);
   const isNew = ({ message }: Problem): boolean => !known.get('sweep')?.includes(message);
-  await warn(context, general.filter(isNew), network?.problems.filter(isNew) ?? []);
+  // These have no object of their own, so their Events go to kube-system.
+  await reportProblems(context, { apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' }, problems.filter(isNew));
   const messages = objects.map((finding) => [workflowIdOf(finding), messagesOf(finding.problems)] as const);
   lastProblems.set(context, new Map([...messages, ['sweep', messagesOf(problems)]]));
 
@@ -88,14 +88,6 @@ function messagesOf(problems: Problem[]): string[] {
 function orphanWarning({ name }: { name: string }): Problem {
   const message = `Load balancer ${quote(name)} serves no Service and is still billed: delete it, or name it in a Service`;
   return warning('OrphanedLoadBalancer', message);
-}
-
-/** These have no object of their own, so their Events go to a Node that they bear on, or to kube-system. */
-async function warn(context: Context, general: Problem[], aboutNetwork: Problem[]): Promise<void> {
-  const namespace = { apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' };
-  const robotNode = context.cluster.nodes.all.find((node) => serverOf(node)?.kind === 'robot');
-  await reportProblems(context, namespace, general);
-  await reportProblems(context, robotNode ? subjectOf('Node', robotNode) : namespace, aboutNetwork);
 }
 
 function measure(objects: Finding[], orphaned: number): void {
