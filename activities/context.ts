@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Project } from '../hetzner/project.js';
 import type { Cluster } from '../kube/cluster.js';
 import type { Events } from '../kube/events.js';
+import type { AutoscalerPolicy } from '../plan/autoscaler/sources.js';
 import type { LoadBalancerPolicy, NodePolicy } from '../plan/policy.js';
 import type { RobotView } from './robot-view.js';
 
@@ -12,6 +13,7 @@ export interface Duties {
   nodes: NodePolicy;
   routes?: { clusterCidr: string };
   loadBalancers?: LoadBalancerPolicy;
+  autoscaler?: AutoscalerPolicy;
   /** How old a remembered answer from the Cloud API may be. */
   cacheMaxAge: number;
   sweepInterval: number;

@@ -10,6 +10,7 @@ import { LoadBalancerSync } from './load-balancer/sync.js';
 import { emptyReport, type Report } from './report.js';
 import type { RouteQueue } from './route-queue.js';
 import { sweep, type SweepReport } from './sweep.js';
+import { syncAutoscaler } from './sync-autoscaler.js';
 import { syncRoutes, type RoutesRequest } from './sync-routes.js';
 
 export interface Activities {
@@ -19,6 +20,7 @@ export interface Activities {
   syncLoadBalancerTargets: (request: NodeRequest) => Promise<Report>;
   syncLoadBalancer: (request: { key: string; fresh: boolean }) => Promise<Report>;
   sweepCluster: (request: { fresh: boolean }) => Promise<SweepReport>;
+  syncAutoscaler: () => Promise<Report>;
   callRobot: (request: RobotRequest) => Promise<RobotResult | undefined>;
   wakeRobotUsers: () => Promise<void>;
 }
@@ -59,6 +61,7 @@ export function createActivities(
       ({ key, fresh }, signal) => loadBalancers?.service(key, fresh, signal) ?? { ...emptyReport(), absent: true },
     ),
     sweepCluster: reporting(({ fresh }) => sweep(context, runningWorkflows, fresh)),
+    syncAutoscaler: reporting<void, Report>((_, signal) => syncAutoscaler(context, context.duties.autoscaler, signal)),
     callRobot: activity((request) => callRobot(context, robot, request)),
     wakeRobotUsers: () => Promise.resolve(context).then(wakeRobotUsers),
   };

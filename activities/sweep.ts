@@ -25,6 +25,8 @@ export async function sweep(
   fresh: boolean,
 ): Promise<SweepReport> {
   const running = await runningWorkflows();
+  // It has no timer by which to notice that it was switched off.
+  if (!context.duties.autoscaler && running.has('autoscaler')) context.wake('autoscaler', 'change');
   if (fresh) for (const id of running) if (id !== 'sweep') context.wake(id, 'resync');
   const { findings, world } = await survey(context, fresh ? 'normal' : 'background');
 

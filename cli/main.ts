@@ -3,6 +3,7 @@
 import { readFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { messageOf } from '../lib/errors.js';
+import type { AutoscalerConfigOptions } from './autoscaler-config.js';
 import { settingsHelp } from './help.js';
 import type { OutputOptions } from './output.js';
 import type { ResyncOptions } from './resync.js';
@@ -61,6 +62,18 @@ program
   .option('--json', 'print JSON')
   .action(async (object: string | undefined, options: ResyncOptions) => {
     process.exitCode = await (await import('./resync.js')).resync(object, options);
+  });
+
+program
+  .command('autoscaler-config')
+  .description("Print the cluster-autoscaler's configuration. Offline, unless HCLOUD_TOKEN is set.")
+  .requiredOption('--file <groups>', 'the pools as YAML or JSON, or kops InstanceGroups; - for standard input')
+  .option('--cloud-init <pool=file...>', "a pool's boot script")
+  .option('--output <form>', 'json, base64, args or secret', 'json')
+  .option('--namespace <name>', "the Secret's namespace", 'kube-system')
+  .option('--autoscaler-version <version>', 'warn about fields that this version ignores')
+  .action(async (options: AutoscalerConfigOptions) => {
+    process.exitCode = await (await import('./autoscaler-config.js')).autoscalerConfig(options);
   });
 
 try {

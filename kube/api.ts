@@ -25,12 +25,18 @@ export function isKubeError(error: unknown, ...statuses: number[]): error is Kub
   return error instanceof KubeError && statuses.includes(error.status ?? 0);
 }
 
+const patchTypes = {
+  merge: 'application/merge-patch+json',
+  'strategic-merge': 'application/strategic-merge-patch+json',
+  apply: 'application/apply-patch+yaml',
+};
+
 export interface KubeRequest {
   method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   path: string;
   query?: Record<string, string | number | boolean | undefined>;
   body?: object;
-  patch?: 'merge' | 'strategic-merge';
+  patch?: keyof typeof patchTypes;
   timeout?: number;
 }
 
@@ -93,7 +99,7 @@ export class KubeApi {
   private async exchange<T>(request: KubeRequest, options: AxiosRequestConfig): Promise<AxiosResponse<T>> {
     try {
       const connection = await this.connection.get(Date.now() - CREDENTIALS_MAX_AGE);
-      const contentType = request.patch ? `application/${request.patch}-patch+json` : 'application/json';
+      const contentType = request.patch ? patchTypes[request.patch] : 'application/json';
       return await axios.request<T>({
         ...connection,
         ...options,

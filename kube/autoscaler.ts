@@ -80,20 +80,14 @@ export class AutoscalerObjects {
   /** Removes the keys whose value is undefined, and leaves those that it is not given. */
   async writeSecret(name: string, current: DataObject | undefined, data: Partial<DataObject['data']>): Promise<void> {
     const edits = Object.fromEntries(Object.entries(data).map(([key, value]) => [key, value ?? null]));
-    const request: KubeRequest = current
-      ? {
-          method: 'PATCH',
-          path: this.secretPath(name),
-          patch: 'merge',
-          body: { metadata: { resourceVersion: current.resourceVersion }, data: edits },
-        }
-      : {
-          method: 'POST',
-          path: path`/api/v1/namespaces/${this.namespace}/secrets`,
-          body: { metadata: { name, labels: { 'app.kubernetes.io/managed-by': 'lotse' } }, data },
-        };
+    const metadata = { name, labels: { 'app.kubernetes.io/managed-by': 'lotse' } };
+    // Unlike a POST, server-side apply names what it creates, which lets the Role allow creating this Secret alone.
+    const request: Pick<KubeRequest, 'patch' | 'body'> = current
+      ? { patch: 'merge', body: { metadata: { resourceVersion: current.resourceVersion }, data: edits } }
+      : { patch: 'apply', body: { apiVersion: 'v1', kind: 'Secret', metadata, data } };
+    const query = { fieldManager: 'lotse' };
     try {
-      await this.api.send(request, z.unknown());
+      await this.api.send({ ...request, method: 'PATCH', path: this.secretPath(name), query }, z.unknown());
     } catch (error) {
       if (!(error instanceof KubeError) || error.status === undefined) throw error;
       // An admission policy may quote the object that it refuses, so the server's words go no further.

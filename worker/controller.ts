@@ -9,6 +9,7 @@ import { RobotClient } from '../hetzner/robot.js';
 import { Events } from '../kube/events.js';
 import { Lease } from '../kube/lease.js';
 import { repeat, SECOND } from '../lib/time.js';
+import { followAutoscaler } from '../starter/autoscaler.js';
 import { Starter } from '../starter/starter.js';
 import type { Connections } from './connections.js';
 import { DirectPath } from './direct-path.js';
@@ -49,7 +50,7 @@ export async function runController(connections: Connections, probes: Probes, st
     events: new Events(cluster.api, log),
   };
 
-  const singletons = settings.robot ? ['sweep', 'robot'] : ['sweep'];
+  const singletons = ['sweep', ...(settings.robot ? ['robot'] : []), ...(duties.autoscaler ? ['autoscaler'] : [])];
   const monitor = new TemporalMonitor(client, singletons, wake, log);
   const routes = new RouteQueue(context);
   const directPath = new DirectPath(context, routes);
@@ -74,6 +75,7 @@ export async function runController(connections: Connections, probes: Probes, st
   const isTemporalLost = (): boolean => Date.now() - (monitor.unreachableSince ?? Infinity) >= settings.directPathAfter;
   void monitor.run(stop);
   void repeat(SECOND, stop, () => directPath.tick(isTemporalLost(), stop));
+  if (duties.autoscaler) void followAutoscaler(cluster.api, duties.autoscaler, wake, stop);
   void followCredentials(connections, context, stop);
   await worker.run(() => monitor.unreachableSince === undefined, stop);
   workerStopped.abort();

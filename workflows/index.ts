@@ -1,3 +1,4 @@
+export { autoscaler } from './autoscaler.js';
 export { node } from './node.js';
 export { robot } from './robot.js';
 export { service } from './service.js';

@@ -102,6 +102,12 @@ function dutiesFrom(flag: Flags, variable: Variables, defaults: Record<string, s
     sharedNamespaces: variable.LOTSE_SHARED_NAMESPACES,
     robotEnabled: variable.ROBOT_ENABLED,
   };
+  const configMap = variable.LOTSE_AUTOSCALER_CONFIGMAP;
+  const autoscaler = {
+    namespace: variable.LOTSE_AUTOSCALER_NAMESPACE,
+    deployment: variable.LOTSE_AUTOSCALER_DEPLOYMENT,
+    version: variable.LOTSE_AUTOSCALER_VERSION,
+  };
   return {
     initializeNodes: isControllerOn(flag.controllers, 'node'),
     nodeLifecycle: isControllerOn(flag.controllers, 'lifecycle'),
@@ -122,6 +128,7 @@ function dutiesFrom(flag: Flags, variable: Variables, defaults: Record<string, s
     routes: clusterCidr !== undefined && wantsRoutes(flag, variable) ? { clusterCidr } : undefined,
     loadBalancers:
       variable.HCLOUD_LOAD_BALANCERS_ENABLED && isControllerOn(flag.controllers, 'service') ? loadBalancers : undefined,
+    autoscaler: configMap === undefined ? undefined : { ...autoscaler, configMap },
     cacheMaxAge: variable.HCLOUD_SERVER_CACHE_MODE === 'off' ? 0 : variable.HCLOUD_SERVER_CACHE_MAX_AGE,
     sweepInterval: variable.LOTSE_SWEEP_INTERVAL,
   };

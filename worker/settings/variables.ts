@@ -1,5 +1,7 @@
 // Every variable but those that set the default of an annotation, which are declared with that annotation.
+import { autoscalerVersion } from '../../plan/autoscaler/version.js';
 import { isLabelKey } from '../../plan/syntax/labels.js';
+import { objectName } from '../../plan/syntax/names.js';
 import { anyText, cidr, goBoolean, integer, listOf, matching, oneOf, parser } from '../../plan/syntax/values.js';
 import { duration, optional, secret, setting, toggle } from './declare.js';
 
@@ -61,6 +63,10 @@ export const lotseVariables = {
   LOTSE_LOAD_BALANCER_CLASS: optional(matching('a qualified name such as lotse/hetzner', isLabelKey), 'Also serves Services of this `loadBalancerClass`.'),
   LOTSE_LOAD_BALANCER_CLASS_ONLY: toggle(false, 'Leaves Services without a class alone.'),
   LOTSE_SHARED_NAMESPACES: setting(listOf(namespace), '', 'Namespaces whose Services may share a load balancer with one another.'),
+  LOTSE_AUTOSCALER_CONFIGMAP: optional(objectName, "The ConfigMap with the cluster-autoscaler's pools. Switches the `autoscaler` workflow on."),
+  LOTSE_AUTOSCALER_NAMESPACE: setting(objectName, 'kube-system', 'Where that ConfigMap, the Secrets and the Deployment are.'),
+  LOTSE_AUTOSCALER_DEPLOYMENT: optional(objectName, "The autoscaler's Deployment, to keep its `--nodes` flags current and to roll it."),
+  LOTSE_AUTOSCALER_VERSION: optional(autoscalerVersion, "The autoscaler's version, to warn about fields that it ignores."),
   LOTSE_SWEEP_INTERVAL: setting(duration('100ms'), '3m', 'How often the sweep looks for drift.'),
   LOTSE_DIRECT_PATH_AFTER: setting(duration('1s'), '30s', 'How long Temporal may be unreachable before Nodes are initialised without it.'),
   LOTSE_LOG_LEVEL: setting(oneOf('trace', 'debug', 'info', 'warn', 'error'), 'info', 'The least level that is logged.'),

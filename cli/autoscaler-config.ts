@@ -1,0 +1,140 @@
+import { createReadStream } from 'node:fs';
+import { stringify } from 'yaml';
+import { codeOf } from '../lib/errors.js';
+import { MAX_SCRIPT_BYTES, type BootScript } from '../plan/autoscaler/boot-script.js';
+import { base64, nodesFlags, planConfig, SECRET_NAME, secretData } from '../plan/autoscaler/config.js';
+import { MAX_FILE_BYTES } from '../plan/autoscaler/documents.js';
+import { readGroups } from '../plan/autoscaler/groups.js';
+import { checkOffer } from '../plan/autoscaler/offer.js';
+import { refusal, type Groups, type Pool } from '../plan/autoscaler/pool.js';
+import { ignoredFields } from '../plan/autoscaler/version.js';
+import { quote, some, type Problem } from '../plan/problem.js';
+import { oneOf } from '../plan/syntax/values.js';
+import { setting, type Values } from '../worker/settings/declare.js';
+import { readAll } from '../worker/settings/read.js';
+import { variables } from '../worker/settings/variables.js';
+
+export interface AutoscalerConfigOptions {
+  file: string;
+  cloudInit?: string[];
+  output?: string;
+  namespace?: string;
+  autoscalerVersion?: string;
+}
+
+const MOST_PROBLEMS_TOLD = 50;
+
+const { HCLOUD_TOKEN, HCLOUD_ENDPOINT, HCLOUD_NETWORK } = variables;
+const cloudVariables = { HCLOUD_TOKEN, HCLOUD_ENDPOINT, HCLOUD_NETWORK };
+const flags = {
+  output: setting(oneOf('json', 'base64', 'args', 'secret'), 'json', 'What to print.'),
+  namespace: variables.LOTSE_AUTOSCALER_NAMESPACE,
+  'autoscaler-version': variables.LOTSE_AUTOSCALER_VERSION,
+};
+
+/** Prints nothing to stdout unless all is well, so that a pipe to kubectl applies nothing broken. */
+export async function autoscalerConfig(options: AutoscalerConfigOptions): Promise<number> {
+  const errors: string[] = [];
+  const { output, namespace, autoscalerVersion } = options;
+  const flag = readAll(flags, { output, namespace, 'autoscaler-version': autoscalerVersion }, errors, '--');
+  const cloud = readAll(cloudVariables, process.env, errors);
+  if (errors.length > 0) throw new Error(errors.join('\n'));
+
+  const name = options.file === '-' ? 'standard input' : options.file;
+  const { groups, problems } = readGroups([{ name, bytes: await readUpTo('--file', options.file, MAX_FILE_BYTES) }]);
+  if (!groups) return tell(problems);
+
+  const scripts = await readScripts(groups, options.cloudInit ?? []);
+  const { json = '', problems: found } = planConfig(groups, scripts, flag.output === 'args' ? 'json' : flag.output);
+  const lacking = flag.output === 'args' ? [] : groups.pools.filter((pool) => !scripts.has(pool));
+  const code = tell([
+    ...lacking.map((pool) => refusal(pool, `cloudInit is missing: pass --cloud-init ${pool.name}=FILE`)),
+    ...found,
+    ...(await askHetzner(groups, cloud)),
+    ...ignoredFields(groups, flag['autoscaler-version']),
+  ]);
+  if (code === 0) process.stdout.write(`${render(groups, json, flag)}\n`);
+  return code;
+}
+
+function render(groups: Groups, json: string, { output, namespace }: Values<typeof flags>): string {
+  switch (output) {
+    case 'json':
+      return JSON.stringify(JSON.parse(json), undefined, 2);
+    case 'base64':
+      return base64(json);
+    case 'args':
+      return nodesFlags(groups).join('\n');
+    case 'secret': {
+      const metadata = { name: SECRET_NAME, namespace };
+      const secret = { apiVersion: 'v1', kind: 'Secret', metadata, type: 'Opaque', data: secretData(json, groups) };
+      return stringify(secret, { lineWidth: 0, version: '1.1' }).trimEnd();
+    }
+  }
+}
+
+/** A file takes the place of a script that is written into the groups. */
+async function readScripts({ file, pools }: Groups, assignments: string[]): Promise<Map<Pool, BootScript>> {
+  const scripts = new Map<Pool, BootScript>();
+  for (const assignment of assignments) {
+    // Neither message repeats more than a name, for "$(cat FILE)" puts the script itself here.
+    const [, name, path] = /^([\w.-]+)=(.+)$/.exec(assignment) ?? [];
+    if (name === undefined || path === undefined) throw new Error('--cloud-init must be POOL=FILE');
+    const pool = pools.find((one) => one.name === name);
+    const names = some(pools.map((one) => one.name));
+    if (!pool) throw new Error(`--cloud-init names the pool ${quote(name)}, but ${file} has only ${names}`);
+    if (scripts.has(pool)) throw new Error(`--cloud-init names the pool ${quote(name)} twice: keep one`);
+    scripts.set(pool, { origin: path, bytes: await readUpTo(`--cloud-init ${name}`, path, MAX_SCRIPT_BYTES) });
+  }
+  for (const pool of pools) {
+    if (pool.cloudInit === undefined || scripts.has(pool)) continue;
+    scripts.set(pool, { origin: 'inline', bytes: Buffer.from(pool.cloudInit) });
+  }
+  return scripts;
+}
+
+/** Stops once it has more than `limit` bytes, which is enough to refuse the file. */
+async function readUpTo(flag: string, path: string, limit: number): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let length = 0;
+  try {
+    for await (const chunk of (path === '-' ? process.stdin : createReadStream(path)) as AsyncIterable<Buffer>) {
+      chunks.push(chunk);
+      length += chunk.length;
+      if (length > limit) break;
+    }
+  } catch (error) {
+    throw new Error(`${flag} is ${quote(path)}, which cannot be read (${codeOf(error)}): name a readable file`, {
+      cause: error,
+    });
+  }
+  return Buffer.concat(chunks);
+}
+
+async function askHetzner(groups: Groups, cloud: Values<typeof cloudVariables>): Promise<Problem[]> {
+  const { HCLOUD_TOKEN: token, HCLOUD_ENDPOINT: endpoint, HCLOUD_NETWORK: network } = cloud;
+  if (token === undefined) return [];
+  const [{ readOffer }, { Project }, { Transport }, { createLogger }] = await Promise.all([
+    import('../hetzner/offer.js'),
+    import('../hetzner/project.js'),
+    import('../hetzner/transport.js'),
+    import('../worker/log.js'),
+  ]);
+  const transport = new Transport(endpoint, token, createLogger('error', new Set([token]), 2));
+  try {
+    return checkOffer(groups, await readOffer(new Project(transport, { network, listServersOnBursts: false })));
+  } catch (error) {
+    throw new Error('the pools could not be checked with Hetzner (unset HCLOUD_TOKEN to do without)', { cause: error });
+  }
+}
+
+/** Returns the exit code that the problems call for. */
+function tell(problems: Problem[]): number {
+  for (const { severity, message } of problems.slice(0, MOST_PROBLEMS_TOLD)) {
+    const line = `${severity === 'warning' ? 'warning: ' : ''}${message}`;
+    process.stderr.write(`lotse: ${line.replace(/\p{Cc}/gu, ' ')}\n`);
+  }
+  const untold = problems.length - MOST_PROBLEMS_TOLD;
+  if (untold > 0) process.stderr.write(`lotse: and ${untold} more\n`);
+  return problems.every(({ severity }) => severity === 'warning') ? 0 : 1;
+}
