@@ -134,10 +134,9 @@ export class EmbeddedTemporal {
   private async runOnce(client: Client, stop: AbortSignal): Promise<{ output: string; wasKilled: boolean }> {
     const { embedded } = this.settings;
     const args = await this.serverArgs();
-    // The child gets none of our secrets.
+    // The child gets none of our secrets, and no HOME: it would not start if it could not look there for its settings.
     const env = {
       PATH: process.env.PATH,
-      HOME: embedded.stateDir,
       TEMPORAL_VERSION_CHECK_DISABLED: '1',
       GOMEMLIMIT: '256MiB',
     };

@@ -2,13 +2,12 @@ import { Connection, WorkflowNotFoundError, type Client } from '@temporalio/clie
 import type { Logger } from 'pino';
 import type { Wake } from '../activities/context.js';
 import { messageOf } from '../lib/errors.js';
-import { MINUTE, pause, SECOND } from '../lib/time.js';
+import { pause, SECOND } from '../lib/time.js';
 import { hasSearchAttributes, promptly, SEARCH_ATTRIBUTES, succeeds } from './temporal-client.js';
 
 const KEYWORD = 2;
 const PROBE_INTERVAL = 5 * SECOND;
 const DEEP_PROBE_INTERVAL = 30 * SECOND;
-const STUCK_AFTER = 3 * MINUTE;
 
 /** Finds out whether Temporal and the worker answer, and restarts the workflows that must always run. */
 export class TemporalMonitor {
@@ -25,11 +24,6 @@ export class TemporalMonitor {
     private readonly wake: Wake,
     private readonly log: Logger,
   ) {}
-
-  /** While Temporal is away, the worker is not to blame. */
-  get isWorkerStuck(): boolean {
-    return this.unreachableSince === undefined && Date.now() - this.workerAnsweredAt > STUCK_AFTER;
-  }
 
   async run(stop: AbortSignal): Promise<void> {
     while (!stop.aborted) {
