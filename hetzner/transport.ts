@@ -112,7 +112,7 @@ export class Transport {
       this.budget.observe(header('limit'), header('remaining'), header('reset') * SECOND);
     }
     if (status === 429) this.budget.exhaust();
-    if (status >= 300) throw errorFrom(status, data);
+    if (status >= 300) throw errorFrom(status, data, this.token);
     return data;
   }
 }
@@ -123,12 +123,13 @@ function retriesFor({ method = 'GET' }: Call, error: CloudError): number {
   return error.code === 'rate_limit_exceeded' || (method === 'GET' && error.isOutage) ? 2 : 0;
 }
 
-function errorFrom(status: number, data: unknown): CloudError {
+function errorFrom(status: number, data: unknown, token: string): CloudError {
   const error = envelope.safeParse(data).data?.error;
   // A bare 404 comes from a gateway, so it must not pass for `not_found`.
   if (!error) return new CloudError(status === 429 ? 'rate_limit_exceeded' : 'http_error', `HTTP ${status}`, status);
   const fields = error.details?.fields.map(({ name, messages }) => `; ${name}: ${messages.join(', ')}`) ?? [];
-  return new CloudError(error.code, error.message + fields.join(''), status);
+  // The message goes into Events and histories, and a proxy may quote the request in it.
+  return new CloudError(error.code, (error.message + fields.join('')).replaceAll(token, '[redacted]'), status);
 }
 
 function parseReply<T>(call: Call, schema: z.ZodType<T>, data: unknown): T {
