@@ -52,6 +52,7 @@ export async function initializeNode(
     try {
       node = await syncWithServer(context, node, fresh, report, signal);
     } catch (error) {
+      signal.throwIfAborted();
       if (isKubeError(error, 404, 409) && conflicts < CONFLICT_RETRIES) {
         node = await cluster.readNode(name);
         continue;

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { CloudError } from '../hetzner/errors.js';
 import type { Network } from '../hetzner/resources.js';
+import { messageOf } from '../lib/errors.js';
 import { metrics } from '../lib/metrics.js';
 import { MINUTE, SECOND } from '../lib/time.js';
 import { nodeWorkflowId } from '../lib/workflow-ids.js';
@@ -37,8 +38,8 @@ interface Waiter extends RouteTicket {
   report: Report;
   /** Changes that were tried for this waiter, and why they came to nothing. */
   tried: Map<string, Problem>;
-  resolve: (report: Report) => void;
-  reject: (error: unknown) => void;
+  /** Ends the wait, with the report or else with this error. */
+  leave: (error?: unknown) => void;
 }
 
 /** How long a reading counts as fresh for the removals that follow it. */
@@ -67,8 +68,20 @@ export class RouteQueue {
   constructor(private readonly context: Context) {}
 
   join(ticket: RouteTicket): Promise<Report> {
+    const { signal } = ticket;
+    signal.throwIfAborted();
     return new Promise((resolve, reject) => {
-      this.waiters.add({ ...ticket, queuedAt: Date.now(), report: emptyReport(), tried: new Map(), resolve, reject });
+      // A shutdown need not wait for a write under way: the next worker reads what came of it.
+      const abandon = (): void => waiter.leave(signal.reason);
+      const leave = (error?: unknown): void => {
+        this.waiters.delete(waiter);
+        signal.removeEventListener('abort', abandon);
+        if (error === undefined) resolve(waiter.report);
+        else reject(error instanceof Error ? error : new Error(messageOf(error)));
+      };
+      const waiter: Waiter = { ...ticket, queuedAt: Date.now(), report: emptyReport(), tried: new Map(), leave };
+      signal.addEventListener('abort', abandon);
+      this.waiters.add(waiter);
       if (!this.draining) void this.drain();
     });
   }
@@ -80,7 +93,7 @@ export class RouteQueue {
       try {
         await this.step(present);
       } catch (error) {
-        for (const waiter of present) if (this.waiters.delete(waiter)) waiter.reject(error);
+        for (const waiter of present) waiter.leave(error);
       }
     }
     this.draining = false;
@@ -90,19 +103,17 @@ export class RouteQueue {
     const network = await this.readNetwork(Math.max(this.failedAt, ...present.map(({ since }) => since)));
     const plan = this.plan(network);
     let next: { waiter: Waiter; change: RouteChange } | undefined;
-    for (const waiter of present) {
-      const [change] = plan.changes.filter((one) => serves(one, waiter));
+    for (const waiter of present.filter((one) => this.waiters.has(one))) {
+      const change = plan.changes.find((one) => serves(one, waiter));
       const obstacle =
         change && (waiter.tried.get(describeRouteChange(change)) ?? this.knownLimit(change, waiter, network));
-      if (change && !obstacle && !waiter.signal.aborted && !(waiter.addOnly && change.kind === 'removeRoute')) {
+      if (change && !obstacle && !(waiter.addOnly && change.kind === 'removeRoute')) {
         // Removals go first, for they free slots.
         if (!next || (change.kind === 'removeRoute' && next.change.kind === 'addRoute')) next = { waiter, change };
         continue;
       }
       waiter.report.problems = [...(plan.problems.get(waiter.node ?? '') ?? []), ...(obstacle ? [obstacle] : [])];
-      this.waiters.delete(waiter);
-      if (waiter.signal.aborted) waiter.reject(waiter.signal.reason);
-      else waiter.resolve(waiter.report);
+      waiter.leave();
     }
     if (next) await this.attempt(next.change, next.waiter, network);
   }

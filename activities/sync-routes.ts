@@ -39,6 +39,7 @@ export async function syncRoutes(
     report = await queue.join({ node: name, podRanges, since, fresh, addOnly, signal });
     await setCondition(context, name, report);
   } catch (error) {
+    signal.throwIfAborted();
     if (!isKubeError(error, 404)) report.problems.push(failed('FailedToCreateRoute', messageOf(error)));
   }
   const node = cluster.nodes.get(name ?? '');

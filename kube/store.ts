@@ -114,6 +114,8 @@ export class Store<T extends KubeObject> {
       for await (const event of this.api.stream({ path: this.path, query }, watchdog.signal)) {
         version = this.apply(eventSchema.parse(event));
       }
+    } catch (error) {
+      if (!watchdog.signal.aborted) throw error;
     } finally {
       clearTimeout(timer);
       stop.removeEventListener('abort', abort);

@@ -1,0 +1,171 @@
+import pino from 'pino';
+import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { KubeApi, type KubeRequest } from '../../kube/api.js';
+import { loadKubeConfig } from '../../kube/config.js';
+import { nodeSchema } from '../../kube/objects.js';
+import { Store } from '../../kube/store.js';
+import { isTainted } from '../../scripts/stack/index.js';
+import type { TcpProxy } from '../../scripts/stack/proxy.js';
+import { clusterVersions, nextSweep, reaches, routesOf, targetsOf } from '../support/observe.js';
+import { useStack } from '../support/use-stack.js';
+
+// Neither a routine sweep nor the direct path may stand in for a lost wake-up.
+const stack = useStack({ lotse: { env: { LOTSE_SWEEP_INTERVAL: '1h', LOTSE_DIRECT_PATH_AFTER: '1h' } } });
+let toKubernetes: TcpProxy;
+
+/** Waits until the routes and targets are exactly those of the current Nodes, and gives the IDs of all workflows at work on them. */
+async function converges() {
+  await expect.poll(async () => (await stack.kube.listNodes()).some(isTainted)).toBe(false);
+  const nodes = await stack.kube.listNodes();
+  const serverOf = (node: (typeof nodes)[number]) => stack.sim.servers.get(node.metadata!.name!);
+  const routes = nodes.map((node) => [node.spec?.podCIDR, serverOf(node).private_net[0]?.ip]);
+  await expect.poll(() => routesOf(stack)).toEqual(Object.fromEntries(routes));
+  await expect.poll(() => targetsOf(stack, 'web')).toEqual(nodes.map((node) => serverOf(node).id).sort());
+  const workflows = [...nodes.map(({ metadata }) => `node/${metadata?.name}`), 'service/default/web'];
+  for (const id of workflows) await reaches(stack, id);
+  return workflows;
+}
+
+beforeAll(async () => {
+  toKubernetes = await stack.proxy(stack.cluster.port);
+  await stack.lotse.start({
+    args: [`--kubeconfig=${await stack.cluster.writeKubeconfig({ port: toKubernetes.port })}`],
+  });
+  for (const name of ['a', 'b', 'c']) await stack.join(name);
+  await stack.kube.createService('web');
+});
+
+test('a converged cluster sees no write through heartbeats, sweeps and a restart', async () => {
+  await converges();
+  // The sweep wakes what Temporal does not list as running, and that list lags.
+  await expect
+    .poll(async () => (await stack.temporal.client.workflow.count('ExecutionStatus="Running"')).count)
+    .toBe(5);
+  await nextSweep(stack);
+  const workflows = await converges();
+  const histories = () =>
+    Promise.all(
+      workflows.map(async (id) => (await stack.temporal.client.workflow.getHandle(id).describe()).historyLength),
+    );
+  const before = await histories();
+  stack.sim.log.clear();
+
+  const beats = await Promise.all(['a', 'b', 'c'].map((name) => stack.kube.heartbeat(name)));
+  const versions = await clusterVersions(stack);
+  expect(versions).toEqual(
+    expect.arrayContaining(beats.map(({ metadata }) => `${metadata?.name}@${metadata?.resourceVersion}`)),
+  );
+  await nextSweep(stack);
+  expect(await stack.lotse.stop()).toBe(0);
+  await stack.lotse.start();
+  await nextSweep(stack);
+  await nextSweep(stack);
+
+  expect(stack.sim.log.writes()).toEqual([]);
+  expect(await clusterVersions(stack)).toEqual(versions);
+  expect(await histories()).toEqual(before);
+});
+
+describe('the controller', () => {
+  test('catches up with a Node that joined and one that left while it was down', async () => {
+    await stack.lotse.kill();
+    await stack.join('d');
+    // Its server stays, so only its workflow can tell that the route was this Node's.
+    await stack.kube.deleteNode('c');
+    await stack.lotse.start();
+    expect(await converges()).toEqual(['node/a', 'node/b', 'node/d', 'service/default/web']);
+  });
+
+  test('finishes a change that kill -9 interrupted, and repeats no write', async () => {
+    stack.sim.log.clear();
+    const holds = [
+      stack.sim.faults.hold({ path: '/networks/*/add_route' }, 'after'),
+      stack.sim.faults.hold({ path: '/load_balancers/*/add_target' }, 'after'),
+    ];
+    await Promise.all([stack.join('e'), stack.join('f')]);
+    await Promise.all(holds.map(({ reached }) => reached));
+    await stack.lotse.kill();
+    stack.sim.faults.clear();
+    await stack.lotse.start();
+    await converges();
+    const writes = stack.sim.log.writes().map(({ path }) => path.split('/').at(-1));
+    expect(writes.sort()).toEqual(['add_route', 'add_route', 'add_target', 'add_target']);
+  });
+
+  test('exits with 0 on SIGTERM in the middle of a change, which its successor finishes', async () => {
+    const hold = stack.sim.faults.hold({ path: '/networks/*/delete_route' }, 'after');
+    await stack.kube.deleteNode('f');
+    await hold.reached;
+    expect(await stack.lotse.stop()).toBe(0);
+    expect(stack.lotse.output).not.toContain('FailedToCreateRoute');
+    hold.clear();
+    await stack.lotse.start();
+    await converges();
+  });
+});
+
+describe('the starter', () => {
+  test('survives a restart of the API server', async () => {
+    const { pid } = stack.lotse;
+    await stack.cluster.apiServer.restart();
+    await stack.join('g');
+    await stack.kube.deleteNode('e');
+    await converges();
+    expect(stack.lotse.pid).toBe(pid);
+  });
+
+  test('notices a connection that has silently died', async () => {
+    toKubernetes.blackhole();
+    toKubernetes.restore();
+    await stack.join('h');
+    await stack.kube.deleteNode('g');
+    await converges();
+    expect(stack.lotse.output).toContain('the connection went silent');
+  });
+
+  test('answers a 410 with a new list, and reports what it missed', async () => {
+    // Lotse lists after every lost connection, so a real 410 takes a watch that is sent back in time.
+    class Rewinding extends KubeApi {
+      private watches = 0;
+      override async *stream(request: KubeRequest, signal: AbortSignal) {
+        if (this.watches++ === 0) {
+          await stack.kube.deleteNode('h');
+          request = { ...request, query: { ...request.query, resourceVersion: '1' } };
+        }
+        yield* super.stream(request, signal);
+      }
+    }
+    const logged: string[] = [];
+    const left: unknown[] = [];
+    const api = new Rewinding(loadKubeConfig({ kubeconfig: stack.cluster.kubeconfig }, {}));
+    const store = new Store(api, '/api/v1/nodes', nodeSchema, pino({}, { write: (line) => logged.push(line) }));
+    store.onChange((before, after) => after ?? left.push(before?.name));
+    const stop = new AbortController();
+    onTestFinished(() => stop.abort());
+    void store.watch(stop.signal);
+    await expect.poll(() => left).toEqual(['h']);
+    expect(logged).toEqual([expect.stringContaining('too old resource version')]);
+    await converges();
+  });
+
+  test('loses no wake-up while Temporal is down', async () => {
+    await stack.temporal.kill();
+    await stack.join('i');
+    await stack.kube.deleteNode('d');
+    await expect.poll(() => stack.lotse.output).toContain('Wake-ups are waiting for Temporal');
+    await stack.temporal.start();
+    expect(await converges()).toEqual(['node/a', 'node/b', 'node/i', 'service/default/web']);
+  });
+});
+
+test('a wiped Temporal harms nothing, and every workflow comes back', async () => {
+  const versions = await clusterVersions(stack);
+  stack.sim.log.clear();
+  await stack.temporal.wipe();
+  await converges();
+  expect(stack.sim.log.writes()).toEqual([]);
+  expect(await clusterVersions(stack)).toEqual(versions);
+
+  await stack.kube.deleteNode('i');
+  await converges();
+});

@@ -1,0 +1,176 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { waitFor } from '../../scripts/stack/index.js';
+import { eventReasons, joined, nextSweep, reaches, resync, routesOf, targetsOf } from '../support/observe.js';
+import { useStack } from '../support/use-stack.js';
+
+// The stack's cluster CIDR is 10.244.0.0/16, and its network takes 100 routes, as Hetzner's do.
+const stack = useStack({ simulator: { actionMs: 0 } });
+
+const routeWrites = () => stack.sim.log.writes({ path: '/networks/*' });
+const condition = async (name: string) =>
+  (await stack.kube.getNode(name))?.status?.conditions?.find(({ type }) => type === 'NetworkUnavailable');
+
+async function routed(name: string, podCIDR: string, ip: string) {
+  const result = await joined(stack, name, { podCIDR, server: { networks: [{ network: stack.network.id, ip }] } });
+  await expect.poll(() => routesOf(stack)[podCIDR]).toBe(ip);
+  await reaches(stack, `node/${name}`);
+  return result;
+}
+
+async function hasEnded(name: string) {
+  const workflow = stack.temporal.client.workflow.getHandle(`node/${name}`);
+  await expect.poll(async () => (await workflow.describe()).status.name).toBe('COMPLETED');
+}
+
+beforeAll(() => stack.lotse.start());
+
+describe('with one routed Node', () => {
+  const route = { destination: '10.244.1.0/24', gateway: '10.0.0.2' };
+
+  test('it gets its route, and its network is available', async () => {
+    await routed('anchor', route.destination, route.gateway);
+    expect(await condition('anchor')).toMatchObject({ status: 'False', reason: 'RouteCreated' });
+  });
+
+  test("renaming its server changes no route and no target, with its address in another network's use too", async () => {
+    const other = stack.sim.networks.add({ name: 'other' });
+    stack.sim.servers.add({ name: 'double', networks: [{ network: other.id, ip: route.gateway }] });
+    await stack.kube.createService('web');
+    await reaches(stack, 'service/default/web');
+    expect(await targetsOf(stack, 'web')).toEqual([stack.sim.servers.get('anchor').id]);
+
+    stack.sim.log.clear();
+    stack.sim.servers.update('anchor', { name: 'renamed' });
+    stack.sim.servers.update('double', { name: 'anchor' });
+    for (let round = 0; round < 3; round++) {
+      await nextSweep(stack);
+      await resync(stack, 'node/anchor');
+      await resync(stack, 'service/default/web');
+    }
+    expect(stack.sim.log.writes()).toEqual([]);
+    await stack.kube.deleteService('web');
+    await expect.poll(() => stack.kube.getService('web')).toBeUndefined();
+  });
+
+  test.each([
+    ['node/anchor', []],
+    ['node/anchor', ['--input', '{"any":"thing"}']],
+    ['sweep', []],
+  ])('`temporal workflow signal` on %s with %j restores the route', async (id, input) => {
+    stack.sim.networks.removeRoute(stack.network.id, route);
+    const signal = await stack.temporal.cli(['workflow', 'signal', '--workflow-id', id, '--name', 'resync', ...input]);
+    expect(signal.code).toBe(0);
+    await expect.poll(() => routesOf(stack)[route.destination]).toBe(route.gateway);
+    await reaches(stack, 'node/anchor');
+  });
+
+  test("the sweep corrects its route and removes a dead end, and leaves other people's routes", async () => {
+    stack.sim.servers.add({ name: 'gateway', networks: [{ network: stack.network.id, ip: '10.0.0.9' }] });
+    const foreign = { '0.0.0.0/0': '10.0.0.9', '192.168.0.0/24': '10.0.0.99', '10.244.200.0/24': '10.0.0.9' };
+    const drifted = { [route.destination]: '10.0.0.9', '10.244.201.0/24': '10.0.0.99' };
+    stack.sim.networks.removeRoute(stack.network.id, route);
+    for (const [destination, gateway] of Object.entries({ ...foreign, ...drifted })) {
+      stack.sim.networks.addRoute(stack.network.id, { destination, gateway });
+    }
+    await nextSweep(stack);
+    await expect.poll(() => routesOf(stack)).toEqual({ ...foreign, [route.destination]: route.gateway });
+    for (const [destination, gateway] of Object.entries(foreign)) {
+      stack.sim.networks.removeRoute(stack.network.id, { destination, gateway });
+    }
+  });
+
+  test("the route follows its server's address", async () => {
+    stack.sim.servers.update('renamed', { networks: [{ network: stack.network.id, ip: '10.0.0.3' }] });
+    await nextSweep(stack);
+    await expect.poll(() => routesOf(stack)).toEqual({ [route.destination]: '10.0.0.3' });
+  });
+});
+
+describe('reuse', () => {
+  test('a pod range passes to the next Node as soon as its holder leaves', async () => {
+    await routed('first', '10.244.2.0/24', '10.0.0.20');
+    const server = { networks: [{ network: stack.network.id, ip: '10.0.0.21' }] };
+    await joined(stack, 'second', { podCIDR: '10.244.2.0/24', server });
+    await expect
+      .poll(() => condition('second'))
+      .toMatchObject({ status: 'True', message: expect.stringContaining('Node first has') });
+    expect(routesOf(stack)['10.244.2.0/24']).toBe('10.0.0.20');
+
+    await stack.kube.deleteNode('first');
+    await expect.poll(() => condition('second')).toMatchObject({ status: 'False' });
+    await hasEnded('first');
+    expect(routesOf(stack)['10.244.2.0/24']).toBe('10.0.0.21');
+  });
+
+  test("a private address passes to the next Node, and only the leaving Node's route goes", async () => {
+    stack.sim.servers.remove('second');
+    await routed('third', '10.244.3.0/24', '10.0.0.21');
+    await stack.kube.deleteNode('second');
+    await hasEnded('second');
+    expect(routesOf(stack)).toEqual({ '10.244.1.0/24': '10.0.0.3', '10.244.3.0/24': '10.0.0.21' });
+  });
+
+  test('a route stays if its range and address pass to a new Node while its removal is under way', async () => {
+    stack.sim.log.clear();
+    const reading = stack.sim.faults.hold({ method: 'GET', path: '/networks/*' });
+    stack.sim.servers.remove('third');
+    await stack.kube.deleteNode('third');
+    await reading.reached;
+    const server = { networks: [{ network: stack.network.id, ip: '10.0.0.21' }] };
+    await stack.join('fourth', { podCIDR: '10.244.3.0/24', server });
+    reading.clear();
+    await hasEnded('third');
+    await expect.poll(() => condition('fourth')).toMatchObject({ status: 'False' });
+    expect(routeWrites()).toEqual([]);
+  });
+
+  test('a Node that returns under its name with another range has only the new route', async () => {
+    await stack.kube.deleteNode('fourth');
+    await stack.kube.createNode('fourth', { podCIDR: '10.244.4.0/24' });
+    await expect.poll(() => routesOf(stack)).toEqual({ '10.244.1.0/24': '10.0.0.3', '10.244.4.0/24': '10.0.0.21' });
+  });
+});
+
+describe('120 Nodes with pod ranges outside the cluster CIDR', { timeout: 400_000 }, () => {
+  const slowly = { timeout: 300_000, interval: 250 };
+  const names = Array.from({ length: 120 }, (_, index) => `many-${index}`);
+  const rangeOf = (name: string) => `10.42.${names.indexOf(name)}.0/24`;
+  const join = (name: string) => stack.join(name, { podCIDR: rangeOf(name) });
+  const routeCount = () => Object.keys(routesOf(stack)).length;
+
+  beforeAll(async () => {
+    for (const node of await stack.kube.listNodes()) await stack.kube.deleteNode(node.metadata!.name!);
+    await waitFor('an empty network', () => routeCount() === 0);
+    stack.sim.log.clear();
+  });
+
+  test('fill the network, and the next one says so and gets the first free slot', async () => {
+    await Promise.all(names.slice(0, 100).map(join));
+    await expect.poll(routeCount, slowly).toBe(100);
+    expect(routeWrites()).toHaveLength(100);
+
+    await join('many-100');
+    await expect
+      .poll(() => condition('many-100'))
+      .toMatchObject({
+        status: 'True',
+        reason: 'NoRouteCreated',
+        message: expect.stringMatching(/limit of 100 routes/),
+      });
+    await expect.poll(() => eventReasons(stack, 'Node', 'many-100')).toContain('FailedToCreateRoute');
+
+    await stack.kube.deleteNode('many-0');
+    await expect.poll(() => condition('many-100')).toMatchObject({ status: 'False' });
+    expect(routesOf(stack)).toHaveProperty([rangeOf('many-100')]);
+  });
+
+  test('leave no route behind, whether they had one or were waiting', async () => {
+    await Promise.all(names.slice(101).map(join));
+    await expect.poll(() => condition('many-119')).toMatchObject({ status: 'True' });
+    await Promise.all(names.slice(1).map((name) => stack.kube.deleteNode(name)));
+    await expect.poll(routeCount, slowly).toBe(0);
+    for (const name of names) await hasEnded(name);
+    expect(routesOf(stack)).toEqual({});
+    expect(routeWrites().filter(({ errorCode }) => errorCode === 'conflict')).toEqual([]);
+  });
+});
