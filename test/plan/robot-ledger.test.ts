@@ -46,7 +46,10 @@ describe('the budget', () => {
     const { ledger } = spend({ call: power });
     const refusal = admit(ledger, attempt({ call: power }));
     const until = refusal.admitted ? NaN : refusal.wait.until;
-    expect([until - 1, until].map((now) => admit(ledger, attempt({ call: power, now })).admitted)).toEqual([false, true]);
+    expect([until - 1, until].map((now) => admit(ledger, attempt({ call: power, now })).admitted)).toEqual([
+      false,
+      true,
+    ]);
   });
 });
 
@@ -156,7 +159,8 @@ describe('whatever the calls, replies, crashes and credentials', () => {
         if (isRefused) seen.failedLogins.push(now);
         if (fate === 'crash') continue;
 
-        let reply: RobotAnswer | RobotFailure = fate === 'rate limit' ? { kind: 'rate-limited', interval: 1 } : answered;
+        let reply: RobotAnswer | RobotFailure =
+          fate === 'rate limit' ? { kind: 'rate-limited', interval: 1 } : answered;
         if (isRefused) reply = refused;
         if (fate === 'maintenance') reply = maintenance;
         // The one thing that the ledger assumes: the refusal of credentials that used to work is not lost.
@@ -200,7 +204,10 @@ describe('whatever the calls, replies, crashes and credentials', () => {
 
   it('an eager caller gets nearly all of its share', () => {
     const eager = { routine: false, credentials: 'right', fate: 'reply', pause: 0, travel: 0, repeats: 2000 } as const;
-    const { server, reset } = play([list, power].map((call) => ({ ...eager, call })), 0);
+    const { server, reset } = play(
+      [list, power].map((call) => ({ ...eager, call })),
+      0,
+    );
     expect([peak(server, HOUR), peak(reset, HOUR)]).toEqual([159, 399]);
   });
 });

@@ -125,6 +125,9 @@ describe('a new Robot Node', () => {
 
   it.each(['198.18.0.1', 'fd00::2'])('drops the InternalIP %s with a warning', (address) => {
     const plan = initialize({}, { addressFamily: 'ipv4' }, { addresses: [{ type: 'InternalIP', address }] });
-    expect(plan).toMatchObject({ addresses: ['Hostname a', 'ExternalIP 198.18.0.1'], reasons: ['MisconfiguredInternalIP'] });
+    expect(plan).toMatchObject({
+      addresses: ['Hostname a', 'ExternalIP 198.18.0.1'],
+      reasons: ['MisconfiguredInternalIP'],
+    });
   });
 });
