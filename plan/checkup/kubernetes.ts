@@ -1,5 +1,7 @@
 // What `lotse doctor` makes of the cluster: permissions, and an HCCM that is still there.
 import type { Permission, Workload } from '../../kube/inspect.js';
+import { SECRET_NAME } from '../autoscaler/config.js';
+import type { AutoscalerPolicy } from '../autoscaler/sources.js';
 import { fail, faultsOr, warn, type Verdict } from './verdict.js';
 
 /** What is switched on, as far as it bears on permissions. */
@@ -8,6 +10,7 @@ export interface Needs {
   nodeLifecycle: boolean;
   routes: boolean;
   loadBalancers: boolean;
+  autoscaler?: AutoscalerPolicy;
   leaseNamespace: string;
   leases: string[];
 }
@@ -19,8 +22,6 @@ export interface Requirement extends Permission {
 
 export function requirements(needs: Needs): Requirement[] {
   const { initializeNodes, nodeLifecycle, routes, loadBalancers, leases } = needs;
-  const may = (isNeeded: boolean, verbs: string, rest: Omit<Requirement, 'verb'>): Requirement[] =>
-    isNeeded ? verbs.split(' ').map((verb) => ({ verb, ...rest })) : [];
   const lease = { group: 'coordination.k8s.io', resource: 'leases', namespace: needs.leaseNamespace };
   return [
     ...may(true, 'get list watch', { resource: 'nodes' }),
@@ -31,6 +32,7 @@ export function requirements(needs: Needs): Requirement[] {
     ...may(loadBalancers, 'patch', { resource: 'services', subresource: 'status' }),
     ...may(leases.length > 0, 'create', lease),
     ...leases.flatMap((name) => may(true, 'get update', { ...lease, name })),
+    ...(needs.autoscaler ? autoscalerRequirements(needs.autoscaler) : []),
     ...may(true, 'create', { resource: 'events', loss: 'no Event says why an object is blocked' }),
     ...may(loadBalancers, 'get', {
       resource: 'namespaces',
@@ -45,13 +47,31 @@ export function requirements(needs: Needs): Requirement[] {
   ];
 }
 
+/** The Secrets of boot scripts are named in the ConfigMap, so the workflow reports on those. */
+function autoscalerRequirements({ namespace, configMap, deployment }: AutoscalerPolicy): Requirement[] {
+  return [
+    ...may(true, 'get list watch', { resource: 'configmaps', namespace, name: configMap }),
+    ...may(true, 'get list watch create patch', { resource: 'secrets', namespace, name: SECRET_NAME }),
+    ...may(deployment !== undefined, 'get patch', {
+      group: 'apps',
+      resource: 'deployments',
+      namespace,
+      name: deployment,
+    }),
+  ];
+}
+
+function may(isNeeded: boolean, verbs: string, rest: Omit<Requirement, 'verb'>): Requirement[] {
+  return isNeeded ? verbs.split(' ').map((verb) => ({ verb, ...rest })) : [];
+}
+
 export function judgePermissions(denied: Requirement[]): Verdict[] {
   const losses = [...new Set(denied.map(({ loss }) => loss))];
   return faultsOr(
     'The account that runs this command has every permission that the settings need',
     losses.map((loss) => {
       const list = denied.filter((one) => one.loss === loss).map(describePermission);
-      const cure = `grant ${list.length > 1 ? 'these' : 'it'} in Lotse's ClusterRole`;
+      const cure = `grant ${list.length > 1 ? 'these' : 'it'} to Lotse's ServiceAccount`;
       const fact = `This account may not ${list.join(', ')}`;
       return loss === undefined ? fail(`${fact}: ${cure}`) : warn(`${fact}, so ${loss}: ${cure}`);
     }),

@@ -1,0 +1,121 @@
+import { describe, expect, test } from 'vitest';
+import { judgeClusterCidr, judgeLimits, judgeNetwork, judgeRobot, judgeToken } from '../../plan/checkup/hetzner.js';
+import { judgeHccm, judgePermissions, requirements } from '../../plan/checkup/kubernetes.js';
+import { judgeEmbeddedTemporal } from '../../plan/checkup/temporal.js';
+import { ledgerSchema } from '../../plan/robot-ledger.js';
+import { balancer, server as target } from './load-balancer/fixtures.js';
+import { network, newNode, node, server } from './node/fixtures.js';
+
+const says = (level: string, text = '') => ({ level, message: expect.stringContaining(text) });
+const fine = [says('ok')];
+
+describe('permissions', () => {
+  const off = { initializeNodes: false, nodeLifecycle: false, routes: false, loadBalancers: false };
+  const needed = (changes: object) =>
+    requirements({ ...off, leaseNamespace: 'ns', leases: [], ...changes })
+      .filter(({ loss }) => !loss)
+      .map(({ verb, resource, subresource, name }) => [verb, resource, subresource, name].filter(Boolean).join(' '));
+  const autoscaler = { namespace: 'ns', configMap: 'groups', deployment: 'scaler' };
+
+  test.each([
+    [{}, []],
+    [{ routes: true }, ['patch nodes status']],
+    [{ nodeLifecycle: true }, ['patch nodes', 'delete nodes']],
+    [{ loadBalancers: true }, ['list services', 'watch services', 'patch services status']],
+    [{ leases: ['one'] }, ['create leases', 'get leases one', 'update leases one']],
+  ])('follow the settings: %j', (changes, more) => {
+    expect(needed(changes)).toEqual(['get nodes', 'list nodes', 'watch nodes', ...more]);
+  });
+
+  test("cover the autoscaler's objects by name", () => {
+    expect(needed({ autoscaler })).toEqual(
+      expect.arrayContaining([
+        'watch configmaps groups',
+        'patch secrets hcloud-autoscaler-config',
+        'patch deployments scaler',
+      ]),
+    );
+  });
+
+  test('one that Lotse can do without is a warning', () => {
+    const denied = [
+      { verb: 'update', resource: 'leases', name: 'one', namespace: 'ns' },
+      { verb: 'create', resource: 'events', loss: 'silence' },
+    ];
+    expect(judgePermissions(denied)).toEqual([
+      says('failed', 'update leases one in ns: grant it'),
+      says('warning', 'create events, so silence: grant it'),
+    ]);
+  });
+});
+
+test.each([
+  ['docker.io/hetznercloud/hcloud-cloud-controller-manager:v1.33.0', 1, 'failed'],
+  ['ghcr.io/syself/hetzner-cloud-controller-manager@sha256:abc', 1, 'failed'],
+  ['hetznercloud/hcloud-cloud-controller-manager', 0, 'ok'],
+  ['example.com/hcloud-cloud-controller-manager/lotse:1', 1, 'ok'],
+  ['ghcr.io/siderolabs/talos-cloud-controller-manager:v1', 1, 'ok'],
+])("the image %s in %i pods under HCCM's name is %s", (image, pods, level) => {
+  const name = 'hcloud-cloud-controller-manager';
+  expect(judgeHccm([{ kind: 'daemonset', name, images: [image], pods }])).toEqual([says(level)]);
+});
+
+test("a token fails if it shows no Node's server, unless no Node has one yet", () => {
+  expect(judgeToken([node()], [server({ id: 2 })])).toEqual([says('failed', "the cluster's project")]);
+  expect(judgeToken([node()], [server()])).toEqual(fine);
+  expect(judgeToken([newNode()], [])).toEqual(fine);
+});
+
+test("only a Node's server must be in the network", () => {
+  const servers = [server(), server({ id: 2, name: 'database' })];
+  expect(judgeNetwork(network({ serverIds: [1] }), [node()], servers)).toEqual(fine);
+  expect(judgeNetwork(network(), [node()], servers)).toEqual([says('warning', 'worker-1: attach')]);
+});
+
+test.each([
+  ['10.244.0.0/16', ['10.244.1.0/24', 'fd00::/64'], fine],
+  ['10.244.0.0/16', ['10.42.0.0/24'], [says('warning', 'outside --cluster-cidr')]],
+  ['10.244.0.0/16', [], [says('warning', '--allocate-node-cidrs')]],
+  ['192.168.0.0/16', ['192.168.1.0/24'], [says('warning', "not inside the network's range")]],
+  ['10.0.0.0/15', ['10.0.1.0/24'], [says('failed', 'refuses its route'), says('warning', 'subnet 10.0.0.0/16')]],
+])('--cluster-cidr=%s with the pod ranges %j', (clusterCidr, podCidrs, verdicts) => {
+  const nodes = [node({ podCidrs }), node({ name: 'metal', providerId: 'hrobot://1' })];
+  expect(judgeClusterCidr(clusterCidr, network(), nodes)).toEqual(verdicts);
+});
+
+describe('limits', () => {
+  const many = (length: number) => Array.from({ length }, (_, index) => index);
+  const routes = (length: number) =>
+    many(length).map((i) => ({ destination: `10.244.${i}.0/24`, gateway: '10.0.0.2' }));
+  const full = balancer({ targets: [1, 2, 3].map((id) => target(id)), networks: [{ id: 7 }] });
+  const usage = { budget: { limit: 3600, remaining: 3600 }, routesOn: true, loadBalancers: [], isOurs: () => true };
+
+  test.each([
+    ['79 routes', { network: network({ routes: routes(79) }) }, fine],
+    ['80 routes', { network: network({ routes: routes(80) }) }, [says('warning', '80 of 100 routes')]],
+    ['routes that are off', { network: network({ routes: routes(100) }), routesOn: false }, fine],
+    ['a low budget', { budget: { limit: 3600, remaining: 100.5 } }, [says('warning', '3500 of 3600')]],
+    ['a full load balancer', { loadBalancers: [full] }, [says('warning', '3 of 3 targets of load balancer "front"')]],
+    [
+      "another's load balancer, which takes a place",
+      { network: network({ serverIds: many(79) }), loadBalancers: [full], isOurs: () => false },
+      [says('warning', '80 of 100 places')],
+    ],
+  ])('%s', (_, changes, verdicts) => {
+    expect(judgeLimits({ ...usage, ...changes })).toEqual(verdicts);
+  });
+});
+
+test.each([
+  [{ hold: { until: 2, cause: 'refused', credentials: 'ours' } }, says('failed', 'refused')],
+  [{ hold: { until: 2, cause: 'refused', credentials: 'older' } }, says('ok', 'untried')],
+  [{ hold: { until: 2, cause: 'rate limit' } }, says('warning', 'rate limit')],
+  [{ hold: { until: 0, cause: 'over' }, accepted: 'ours' }, says('ok', 'accepted')],
+])("Robot's Lease with %j", (ledger, verdict) => {
+  expect(judgeRobot(ledgerSchema.parse(ledger), 'ours', 1)).toEqual([verdict]);
+});
+
+test('an embedded Temporal without a writable directory is a warning', () => {
+  const facts = { programErrors: [], stateDir: '/state', isWritable: false };
+  expect(judgeEmbeddedTemporal(facts)).toEqual([says('warning', 'LOTSE_STATE_DIR /state')]);
+});
