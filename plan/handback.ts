@@ -9,7 +9,7 @@ import type { LoadBalancerPolicy, NodePolicy } from './policy.js';
 import { quote } from './problem.js';
 import { isRouted } from './routes.js';
 import { firstHost } from './syntax/ip.js';
-import { goBoolean, goDuration } from './syntax/values.js';
+import { goBoolean, goDuration, type Parser } from './syntax/values.js';
 
 export function settingsHandback(
   policy: NodePolicy,
@@ -68,7 +68,7 @@ export function serviceHandback({ service }: Spec, policy: LoadBalancerPolicy): 
     return ['HCCM serves no loadBalancerClass, so its targets would no longer follow Nodes'];
   return Object.entries(service.annotations).flatMap(([key, text]) => {
     const consequence = key.startsWith('lotse/port.') ? 'give that port the settings of the others' : consequences[key];
-    if (consequence && goBoolean.parse(text) !== false) return `HCCM ignores ${key}, and would ${consequence}`;
+    if (consequence && parserOf(key)?.parse(text) !== false) return `HCCM ignores ${key}, and would ${consequence}`;
     return key.startsWith(HETZNER_PREFIX) && !hccmReads(key, text)
       ? `HCCM would misread ${key} ${quote(text)}: write it in its strict form`
       : [];
@@ -77,9 +77,13 @@ export function serviceHandback({ service }: Spec, policy: LoadBalancerPolicy): 
 
 /** Lotse also takes spaces, any letter case and bare seconds. */
 function hccmReads(key: string, text: string): boolean {
-  const accepts = declared.find(([, annotation]) => annotation.key === key)?.[1].parser.accepts ?? '';
+  const accepts = parserOf(key)?.accepts ?? '';
   if (accepts === goBoolean.accepts) return goBoolean.parse(text) !== undefined;
   if (accepts.includes(' seconds')) return goDuration.parse(text) !== undefined;
   if (key === annotations.certificateType.key) return text === 'managed' || text.trim().toLowerCase() !== 'managed';
   return key === annotations.nodeSelector.key || !/^\s|\s$|\s,|,\s/.test(text);
+}
+
+function parserOf(key: string): Parser<unknown> | undefined {
+  return declared.find(([, annotation]) => annotation.key === key)?.[1].parser;
 }
