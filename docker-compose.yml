@@ -1,0 +1,159 @@
+# Temporal on PostgreSQL with its UI (http://127.0.0.1:8234), and Lotse as its worker. See docs/install.md.
+#
+#   docker compose --profile simulated up --build    a simulated Hetzner and a Kubernetes API; needs no account
+#   docker compose --profile hetzner up --build      your project and your cluster
+#
+# Nothing here asks for a password, so every port is published on loopback only.
+name: lotse
+
+x-lotse: &lotse
+  build: .
+  read_only: true
+  cap_drop: [ALL]
+  security_opt: ['no-new-privileges:true']
+  restart: on-failure
+
+services:
+  postgres:
+    image: postgres:16
+    environment:
+      POSTGRES_USER: temporal
+      POSTGRES_PASSWORD: temporal
+    volumes: ['postgres:/var/lib/postgresql/data']
+    healthcheck:
+      # Over TCP, for the server that sets a new database up listens only on a socket.
+      test: [CMD, pg_isready, --host=127.0.0.1, --username=temporal]
+      interval: 2s
+      retries: 60
+
+  # This image creates the schema and the namespace `default` by itself.
+  temporal:
+    image: temporalio/auto-setup:1.29.7
+    depends_on:
+      postgres: { condition: service_healthy }
+    environment:
+      DB: postgres12
+      DB_PORT: 5432
+      POSTGRES_SEEDS: postgres
+      POSTGRES_USER: temporal
+      POSTGRES_PWD: temporal
+    ports: ['127.0.0.1:7233:7233']
+    healthcheck:
+      test: [CMD, temporal, operator, namespace, describe, --namespace=default, '--address=temporal:7233']
+      interval: 2s
+      retries: 60
+
+  temporal-ui:
+    image: temporalio/ui:2.52.1
+    depends_on:
+      temporal: { condition: service_healthy }
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      # The UI is served over plain HTTP, and sending a signal needs the cookie.
+      TEMPORAL_CSRF_COOKIE_INSECURE: 'true'
+    ports: ['127.0.0.1:8234:8080']
+
+  worker:
+    <<: *lotse
+    profiles: [hetzner]
+    depends_on:
+      temporal: { condition: service_healthy }
+    # Whoever may read the kubeconfig.
+    user: ${LOTSE_UID:-65532}
+    command: [run, --kubeconfig=/kubeconfig, '--cluster-cidr=${LOTSE_CLUSTER_CIDR:-}']
+    # Those without a value come from your shell.
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      HCLOUD_TOKEN:
+      HCLOUD_NETWORK:
+      HCLOUD_LOAD_BALANCERS_LOCATION:
+      ROBOT_ENABLED:
+      ROBOT_USER:
+      ROBOT_PASSWORD:
+    volumes:
+      # Never ~/.kube/config by default: Lotse would take charge of whichever cluster is current.
+      - type: bind
+        source: ${LOTSE_KUBECONFIG:-/dev/null}
+        target: /kubeconfig
+        read_only: true
+        bind: { create_host_path: false }
+    ports: ['127.0.0.1:8233:8233']
+
+  simulated-worker:
+    <<: *lotse
+    profiles: [simulated]
+    depends_on:
+      temporal: { condition: service_healthy }
+      simulator: { condition: service_started }
+      kubernetes: { condition: service_started }
+    command: [run, --kubeconfig=/compose/kubeconfig.yaml, --cluster-cidr=10.244.0.0/16]
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
+      HCLOUD_ENDPOINT: http://simulator:4000/v1
+      ROBOT_ENDPOINT: http://simulator:4001
+      HCLOUD_TOKEN: '0000000000000000000000000000000000000000000000000000000000000000'
+      HCLOUD_NETWORK: lotse-demo
+      HCLOUD_LOAD_BALANCERS_LOCATION: fsn1
+      HCLOUD_LOAD_BALANCERS_TYPE: lb11
+    volumes: ['./compose:/compose:ro']
+    # The same port as `worker`, so that two clusters cannot use the one Temporal namespace at once.
+    ports: ['127.0.0.1:8233:8233']
+
+  # Starts with the network lotse-demo and the servers node-1 to node-3.
+  simulator:
+    <<: *lotse
+    profiles: [simulated]
+    entrypoint: [node, /opt/lotse/dist/simulator/main.js]
+    environment:
+      SIMULATOR_HOST: 0.0.0.0
+      SIMULATOR_CLOUD_PORT: 4000
+      SIMULATOR_ROBOT_PORT: 4001
+    ports: ['127.0.0.1:4000:4000']
+
+  # Forgets all when it stops, as the simulator does.
+  etcd:
+    image: registry.k8s.io/etcd:3.6.4-0
+    profiles: [simulated]
+    entrypoint: [etcd]
+    command:
+      - --data-dir=/scratch/etcd
+      - --listen-client-urls=http://0.0.0.0:2379
+      - --advertise-client-urls=http://etcd:2379
+      - --listen-peer-urls=http://127.0.0.1:2380
+    tmpfs: [/scratch]
+
+  kubernetes:
+    image: registry.k8s.io/kube-apiserver:v1.34.1
+    profiles: [simulated]
+    depends_on: [etcd]
+    restart: on-failure
+    entrypoint: [kube-apiserver]
+    command:
+      - --etcd-servers=http://etcd:2379
+      - --bind-address=0.0.0.0
+      - --secure-port=6443
+      - --advertise-address=127.0.0.1
+      - --endpoint-reconciler-type=none
+      - --service-cluster-ip-range=10.96.0.0/16
+      - --token-auth-file=/compose/tokens.csv
+      - --authorization-mode=RBAC
+      # The server makes itself a key there, which then serves for ServiceAccounts too.
+      - --cert-dir=/scratch/certs
+      - --service-account-key-file=/scratch/certs/apiserver.key
+      - --service-account-signing-key-file=/scratch/certs/apiserver.key
+      - --service-account-issuer=https://kubernetes:6443
+    volumes: ['./compose:/compose:ro']
+    tmpfs: [/scratch]
+    ports: ['127.0.0.1:6443:6443']
+
+  # Plays the kubelets and a user. It fails, and is started again, until the API server is up.
+  seed:
+    image: registry.k8s.io/kubectl:v1.34.1
+    profiles: [simulated]
+    depends_on: [kubernetes]
+    restart: on-failure
+    command: [apply, --kubeconfig=/compose/kubeconfig.yaml, --filename=/compose/cluster.yaml]
+    volumes: ['./compose:/compose:ro']
+
+volumes:
+  postgres:
