@@ -41,12 +41,11 @@ export class Checker {
     this.violations.add(violation);
   }
 
-  /** Runs an operation. What it gives up is doomed at once; what it asks for is protected once Kubernetes knows. */
-  async during<T>(begin: () => T, finish: (begun: T) => Promise<void>): Promise<void> {
+  /** What the intent has just given up is doomed at once. What it asks for is protected once Kubernetes knows. */
+  async whileTelling(tell: () => Promise<unknown>): Promise<void> {
     this.isIntentChanging = true;
-    const begun = begin();
     this.takeStock();
-    await finish(begun);
+    await tell();
     this.isIntentChanging = false;
     this.takeStock();
   }

@@ -20,12 +20,9 @@ export interface FaultKind {
 }
 
 /** Each kind once, as far as `count` allows, and the rest by weight. */
-export function deal(count: number, random: Random): FaultKind[] {
-  const first = random.shuffled(faultKinds).slice(0, count);
-  return random.shuffled([
-    ...first,
-    ...Array.from({ length: count - first.length }, () => random.weighted(faultKinds)),
-  ]);
+export function deal(count: number, kinds: FaultKind[], random: Random): FaultKind[] {
+  const first = random.shuffled(kinds).slice(0, count);
+  return random.shuffled([...first, ...Array.from({ length: count - first.length }, () => random.weighted(kinds))]);
 }
 
 const cloud: FaultMatch = { api: 'cloud' };

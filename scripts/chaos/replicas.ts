@@ -24,7 +24,7 @@ export class Replica {
 
   static async create(stack: Stack, entry?: string): Promise<Replica> {
     const link = await stack.proxy(stack.cluster.port);
-    const kubeconfig = await stack.cluster.writeKubeconfig({ port: link.port });
+    const kubeconfig = await stack.cluster.writeKubeconfig({ port: link.port, serviceAccount: stack.serviceAccount });
     const { env, args } = stack.lotse;
     const own = {
       env: { HCLOUD_METRICS_ADDRESS: `${loopback}:${await reservePort()}` },

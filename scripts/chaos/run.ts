@@ -4,7 +4,7 @@ import { KubeError } from '../stack/kube-rest.js';
 import { addBystanders } from './bystanders.js';
 import { Checker } from './checker.js';
 import { differences, type Outlook } from './convergence.js';
-import { deal, type FaultKind, type Stage } from './faults.js';
+import { deal, faultKinds, type FaultKind, type Stage } from './faults.js';
 import { Intent } from './intent.js';
 import { join, nodeOperations } from './node-operations.js';
 import type { Operation, Scene } from './operation.js';
@@ -15,6 +15,8 @@ import { createService, serviceOperations } from './service-operations.js';
 export interface ChaosOptions {
   seed: number;
   faults: number;
+  /** All by default. */
+  kinds?: FaultKind[];
   /** The script to run as Lotse, in place of the one in dist/. */
   entry?: string;
   /** Hears of each operation, fault, write and violation as it happens. */
@@ -35,7 +37,6 @@ export interface ChaosResult {
   logs: string[];
 }
 
-const OPERATION_GAP_MS = 400;
 const FAULTS_AT_ONCE = 8;
 /** Longer than the longest wait after a failure. */
 const PATIENCE_MS = 6 * 60_000;
@@ -158,8 +159,8 @@ class Run {
   }
 
   private async wreakHavoc(): Promise<void> {
-    const { seed, faults } = this.options;
-    const deck = deal(faults, new Random(seed, 'deck'));
+    const { seed, faults, kinds = faultKinds } = this.options;
+    const deck = deal(faults, kinds, new Random(seed, 'deck'));
     this.lastStruckAt = Date.now();
     while (this.isSound && deck.length + this.underWay.size > 0) {
       while (this.underWay.size < FAULTS_AT_ONCE) {
@@ -168,10 +169,18 @@ class Run {
         if (next < 0) break;
         for (const kind of deck.splice(next, 1)) this.launch(kind);
       }
-      await this.perform(this.scene.random.weighted([...nodeOperations, ...serviceOperations]));
-      await sleep(OPERATION_GAP_MS);
+      while (!(await this.perform(this.scene.random.weighted([...nodeOperations, ...serviceOperations]))));
+      await this.letLotseStart();
       if (Date.now() - this.lastStruckAt > PATIENCE_MS) this.checker.report('Lotse has stopped calling Hetzner');
     }
+  }
+
+  /** Operations that outran Lotse would cancel out, and leave the faults few writes to strike. */
+  private async letLotseStart(): Promise<void> {
+    const { log } = this.stack.sim;
+    const [before, startedAt] = [log.requests().length, Date.now()];
+    do await sleep(200);
+    while (log.requests().length < before + 4 && Date.now() - startedAt < 2000);
   }
 
   private launch(kind: FaultKind): void {
@@ -188,20 +197,19 @@ class Run {
     this.underWay.set(end, kind);
   }
 
-  private perform({ name, begin }: Omit<Operation, 'weight'>): Promise<void> {
-    return this.checker.during(
-      () => begin(this.scene),
-      async (step) => {
-        if (!step) return;
-        this.options.note?.(`Operation: ${name}: ${step.about}`);
-        count(this.operations, name);
-        const tell = async (): Promise<boolean> => {
-          await step.tell?.();
-          return true;
-        };
-        await waitFor('the API server', () => tell().catch(ignoreOutage), { timeoutMs: PATIENCE_MS, intervalMs: 250 });
-      },
-    );
+  /** False if there was nothing to do it to. */
+  private async perform({ name, begin }: Omit<Operation, 'weight'>): Promise<boolean> {
+    const step = begin(this.scene);
+    if (!step) return false;
+    this.options.note?.(`Operation: ${name}: ${step.about}`);
+    count(this.operations, name);
+    const tell = async (): Promise<boolean> => {
+      await step.tell?.();
+      return true;
+    };
+    const patiently = { timeoutMs: PATIENCE_MS, intervalMs: 250 };
+    await this.checker.whileTelling(() => waitFor('the API server', () => tell().catch(ignoreOutage), patiently));
+    return true;
   }
 
   /** How long it took, if it happened. */

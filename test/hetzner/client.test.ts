@@ -96,6 +96,19 @@ describe('reading', () => {
     expect(await project.servers.all(Date.now())).toHaveLength(1);
   });
 
+  test('a burst that meets an empty budget is refused once, and then keeps to the refill', async () => {
+    const [{ id }] = addServers(1);
+    sim.budget.set({ remaining: 0, refillPerSecond: 0 });
+    const refusals = () => sim.log.requests({ when: ({ status }) => status === 429 });
+    const replies = sim.faults.hold({}, 'after');
+    const reads = Promise.all(Array.from({ length: 50 }, () => project.servers.reload(id, 'urgent')));
+    await expect.poll(refusals).toHaveLength(50);
+    sim.budget.set({ refillPerSecond: 40 });
+    replies.clear();
+    await reads;
+    expect(refusals().length).toBeLessThan(55);
+  });
+
   test('a network is tried as an ID and then as a name', async () => {
     expect(await project.network?.get(0)).toMatchObject({ id: networkId });
     expect(await open(String(networkId)).network?.get(0)).toMatchObject({ name: '42' });
