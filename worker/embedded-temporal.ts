@@ -18,9 +18,9 @@ const HOST = '127.0.0.1';
 const RETENTION = HOUR;
 const HUNG_AFTER = 2 * MINUTE;
 
-/** The pragmas decide throughput, and eager activities decide latency. */
+/** The first two pragmas decide throughput, and eager activities decide latency. A read-only root has no /tmp. */
 const TUNING = [
-  ...['journal_mode=WAL', 'synchronous=NORMAL'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
+  ...['journal_mode=WAL', 'synchronous=NORMAL', 'temp_store=MEMORY'].flatMap((pragma) => ['--sqlite-pragma', pragma]),
   ...[
     'frontend.enableServerVersionCheck=false',
     'system.enableActivityEagerExecution=true',
@@ -134,9 +134,12 @@ export class EmbeddedTemporal {
   private async runOnce(client: Client, stop: AbortSignal): Promise<{ output: string; wasKilled: boolean }> {
     const { embedded } = this.settings;
     const args = await this.serverArgs();
-    // The child gets none of our secrets, and no HOME: it would not start if it could not look there for its settings.
+    // The child gets none of our secrets.
     const env = {
       PATH: process.env.PATH,
+      // It needs both under a UID that is not in /etc/passwd, as in a pod, and fails on a HOME that it may not read.
+      USER: 'lotse',
+      HOME: '/nonexistent',
       TEMPORAL_VERSION_CHECK_DISABLED: '1',
       GOMEMLIMIT: '256MiB',
     };
