@@ -1,0 +1,59 @@
+// `npm run demo`: Lotse on a real Temporal, etcd and kube-apiserver, against the simulated Hetzner.
+import { startStack, type Stack } from '../stack/index.js';
+import { differences } from './convergence.js';
+import { heading, note, print } from './print.js';
+import { lotseSettings, tellStory } from './story.js';
+
+const isInteractive = process.stdin.isTTY && process.stdout.isTTY;
+// Until the cluster has converged.
+process.exitCode = 1;
+
+heading('Starting Temporal, etcd, kube-apiserver and a simulated Hetzner, all on loopback');
+const starting = startStack({
+  temporal: { ui: true },
+  simulator: { latencyMs: 20, actionMs: 200 },
+  lotse: lotseSettings,
+});
+const interrupted = new Promise<void>((resolve) => {
+  for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP'] as const) process.on(signal, () => resolve());
+});
+
+try {
+  await Promise.race([starting.then(run), interrupted]);
+} catch (error) {
+  console.error(`\nThe demo failed: ${error instanceof Error ? error.message : String(error)}`);
+}
+await starting.then(
+  (stack) => stack.stop(),
+  () => undefined,
+);
+// An interrupted story may still be waiting for something.
+process.exit();
+
+async function run(stack: Stack): Promise<void> {
+  note(`Temporal UI: ${stack.temporal.uiUrl}`);
+  try {
+    await tellStory(stack);
+  } catch (cause) {
+    const left = await differences(stack).catch(() => []);
+    const details = [(cause as Error).message, ...left, "The end of Lotse's log:", stack.lotse.tail(20)];
+    throw new Error(details.join('\n'), { cause });
+  }
+  process.exitCode = 0;
+  heading('The cluster has converged');
+  note(`Temporal UI: ${stack.temporal.uiUrl}`);
+  if (!isInteractive) return;
+  invite(stack);
+  await interrupted;
+}
+
+function invite({ cluster, temporal, lotse }: Stack): void {
+  print(`
+   Everything stays up until Ctrl-C. In another terminal, try:
+
+   export KUBECONFIG=${cluster.kubeconfig}
+   export TEMPORAL_ADDRESS=${temporal.address}
+   kubectl get nodes,services -o wide
+   ${lotse.env.LOTSE_TEMPORAL_BIN} workflow signal --workflow-id node/node-1 --name resync
+   node dist/cli/main.js status`);
+}
