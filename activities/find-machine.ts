@@ -80,7 +80,8 @@ async function byNameOrAddress(sides: Sides, node: Node, fresh: boolean): Promis
   ]);
   const cloud = named.filter((server) => server !== undefined).map(cloudMachine);
   const match = byName([...cloud, ...(snapshot ?? []).map(robotMachine)]);
-  if (match) return match;
+  // In an old list the name may be that of the server which this Node's has replaced, and a provider ID is for good.
+  if (match && ('problem' in match || match.machine.kind === 'cloud')) return match;
 
   const listed = robot ? await currentRobotList(sides, robot, node, fresh) : [];
   if (!Array.isArray(listed)) return { problem: listed };

@@ -109,6 +109,15 @@ it('makes a Robot Node one target of the family asked for, or of its vSwitch add
   await removeService('web');
 });
 
+it('does not give a Node the server that had its name in the last list', async () => {
+  const old = stack.sim.robot.add({ server_name: 'heir' });
+  await resync(stack, 'robot');
+  stack.sim.robot.update(old.server_number, { server_name: 'retired' });
+  const { server, node } = await robotJoined(stack, 'heir');
+  expect(node.spec?.providerID).toBe(`hrobot://${server.server_number}`);
+  await removeNodes('heir');
+});
+
 it('shares a few lists among the Nodes of a burst', async () => {
   const names = Array.from({ length: 15 }, (_, index) => `rack-${index}`);
   stack.sim.log.clear();
