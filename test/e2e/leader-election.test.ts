@@ -1,0 +1,117 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { afterAll, expect, test } from 'vitest';
+import { isTainted, reservePort } from '../../scripts/stack/index.js';
+import { createLotse, type Lotse } from '../../scripts/stack/lotse.js';
+import { clusterVersions, loadBalancerOf, targetsOf } from '../support/observe.js';
+import { isServed, metric, probe, sumOf } from '../support/operate.js';
+import { useStack } from '../support/use-stack.js';
+
+// As in the chart, each replica has a Temporal of its own, so a new leader inherits no history.
+const timing = ['lease-duration=7s', 'renew-deadline=6s', 'retry-period=200ms'].map((flag) => `--leader-elect-${flag}`);
+const stack = useStack({ embedded: true, lotse: { args: ['--leader-elect=true', ...timing] } });
+const leasePath = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cloud-controller-manager';
+const replicas: Lotse[] = [];
+let leader: Lotse;
+
+afterAll(() => Promise.all(replicas.map((replica) => replica.close())));
+
+async function startReplica(env: NodeJS.ProcessEnv = {}, args: string[] = []): Promise<Lotse> {
+  const dir = join(stack.dir, `replica-${replicas.length}`);
+  mkdirSync(dir);
+  const own = {
+    HCLOUD_METRICS_ADDRESS: `127.0.0.1:${await reservePort()}`,
+    LOTSE_TEMPORAL_PORT: String(await reservePort()),
+    LOTSE_TEMPORAL_UI_PORT: '0',
+    LOTSE_STATE_DIR: dir,
+  };
+  const replica = await createLotse(dir, stack.lotse, { env: { ...own, ...env }, args });
+  replicas.push(replica);
+  await replica.start();
+  return replica;
+}
+
+const holder = async () => (await stack.kube.get<{ spec: { holderIdentity: string } }>(leasePath))!.spec.holderIdentity;
+const leads = (replica: Lotse) => expect.poll(() => metric(replica, 'lotse_leader')).toBe(1);
+
+const giveLeaseTo = (holderIdentity: string) =>
+  stack.kube.apply([
+    {
+      apiVersion: 'coordination.k8s.io/v1',
+      kind: 'Lease',
+      metadata: { name: 'cloud-controller-manager', namespace: 'kube-system' },
+      spec: { holderIdentity, leaseDurationSeconds: 3600 },
+    },
+  ]);
+
+test('a standby is ready and writes nothing, and takes over with the newest token', async () => {
+  const { sim, kube } = stack;
+  await giveLeaseTo('hccm');
+  await stack.join('node-1');
+  await kube.createService('first');
+  const before = await clusterVersions(stack);
+  const [file, oldToken] = [join(stack.dir, 'token'), sim.addToken()];
+  writeFileSync(file, oldToken);
+  leader = await startReplica({ HCLOUD_TOKEN: undefined, HCLOUD_TOKEN_FILE: file });
+
+  const leaseReads = async () =>
+    sumOf(await kube.request('GET', '/metrics'), 'apiserver_request_total', { resource: 'leases', verb: 'GET' }) ?? 0;
+  const reads = await leaseReads();
+  await expect.poll(leaseReads, { interval: 500 }).toBeGreaterThan(reads + 5);
+  expect(await holder()).toBe('hccm');
+  expect(await clusterVersions(stack)).toEqual(before);
+  expect(isTainted(await kube.getNode('node-1'))).toBe(true);
+  expect(sim.log.writes()).toEqual([]);
+  expect(leader.output).not.toContain('embedded Temporal');
+  expect([await metric(leader, 'lotse_leader'), await probe(leader, '/healthz')]).toEqual([0, 200]);
+
+  writeFileSync(file, sim.token);
+  sim.revokeToken(oldToken);
+  await giveLeaseTo('');
+  await isServed(stack, 'node-1');
+  await expect.poll(() => targetsOf(stack, 'first')).toHaveLength(1);
+  expect(leader.output).not.toMatch(/token has changed|unauthorized/);
+});
+
+test('a leader that dies while creating a load balancer leaves the standby one to finish, not one to repeat', async () => {
+  const { sim, kube } = stack;
+  const standby = await startReplica();
+  sim.log.clear();
+  const unanswered = sim.faults.hold({ method: 'POST', path: '/load_balancers', times: 1 }, 'after');
+  await kube.createService('web');
+  await unanswered.reached;
+  await leader.kill();
+  unanswered.clear();
+  await stack.join('node-2');
+
+  await leads((leader = standby));
+  await isServed(stack, 'node-2');
+  await expect.poll(() => targetsOf(stack, 'web')).toHaveLength(2);
+  const ip = (await loadBalancerOf(stack, 'web'))!.public_net.ipv4.ip;
+  await expect.poll(async () => (await kube.getService('web'))?.status?.loadBalancer?.ingress?.[0]?.ip).toBe(ip);
+  expect(sim.log.writes({ path: '/load_balancers' })).toHaveLength(1);
+  expect(sim.log.writes({ method: 'DELETE' })).toEqual([]);
+});
+
+test('a leader that is stopped gives the Lease up', async () => {
+  expect(await leader.stop()).toBe(0);
+  expect(await holder()).toBe('');
+});
+
+test('a leader whose Lease is taken exits 1', async () => {
+  await leads((leader = await startReplica()));
+  await giveLeaseTo('usurper');
+  expect(await leader.exited()).toBe(1);
+  expect(leader.output).toContain('The Lease is lost');
+  expect(await holder()).toBe('usurper');
+});
+
+test('a leader whose requests go unanswered exits 1', async () => {
+  await giveLeaseTo('');
+  const proxy = await stack.proxy(stack.cluster.port);
+  const kubeconfig = await stack.cluster.writeKubeconfig({ port: proxy.port });
+  await leads((leader = await startReplica({}, [`--kubeconfig=${kubeconfig}`])));
+  proxy.blackhole();
+  expect(await leader.exited()).toBe(1);
+  expect(leader.output).toContain('The Lease is lost');
+});
