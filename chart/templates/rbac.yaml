@@ -58,4 +58,23 @@ metadata:
   namespace: {{ $leaseNamespace }}
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-leases }
 {{ include "lotse.subjects" . }}
+---
+# Only for `lotse doctor`, which looks for an HCCM that is still running.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-doctor
+  namespace: kube-system
+rules:
+  - apiGroups: [apps]
+    resources: [deployments, daemonsets]
+    verbs: [list]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-doctor
+  namespace: kube-system
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-doctor }
+{{ include "lotse.subjects" . }}
 {{- end }}
