@@ -49,10 +49,11 @@ function injected(
 /** Stops a process, by preference just as one of Lotse's writes has taken effect and is not yet answered. */
 function outage(name: string, weight: number, act: (stage: Stage, leader: Replica) => Promise<unknown>): FaultKind {
   async function strike(stage: Stage): Promise<void> {
-    const leader = await leaderOf(stage.replicas);
+    await leaderOf(stage.replicas);
     const reply = stage.stack.sim.faults.hold({ ...effect, times: 1 }, 'after');
     await Promise.race([reply.reached, sleep(5000)]);
-    await Promise.all([act(stage, leader), sleep(200).then(() => reply.clear())]);
+    void sleep(200).then(() => reply.clear());
+    await act(stage, await leaderOf(stage.replicas));
   }
   return { name, weight, isOutage: true, strike };
 }
@@ -120,7 +121,7 @@ export const faultKinds: FaultKind[] = [
   }),
   outage('leader is cut off from the API server', 1, async (_, leader) => {
     leader.link.blackhole();
-    await leader.process.exited();
+    await waitFor('the leader to give up', () => !leader.leads);
     leader.link.restore();
   }),
   outage('kill -9 of Temporal', 1, ({ stack }) => stack.temporal.restart()),

@@ -75,15 +75,14 @@ function edit(
     );
     if (!exposure) return undefined;
     change(exposure, scene);
-    const isExposed = exposure.state === 'exposed';
     const ports = exposure.ports.map(({ port, nodePort }) => ({
       name: `tcp-${port}`,
       port,
-      ...(isExposed && { nodePort }),
+      ...(isExposed(exposure) && { nodePort }),
     }));
     const patch = {
       metadata: { annotations: annotationsOf(exposure) },
-      spec: { type: isExposed ? 'LoadBalancer' : 'ClusterIP', ports },
+      spec: { type: isExposed(exposure) ? 'LoadBalancer' : 'ClusterIP', ports },
     };
     return {
       about: JSON.stringify({ ...exposure, nodePorts: undefined }),
@@ -97,24 +96,20 @@ function edit(
 }
 
 const any = (): boolean => true;
-const isAlone = ({ shared }: Exposure): boolean => shared === undefined;
+const isExposed = ({ state }: Exposure): boolean => state === 'exposed';
+const isAlone = (exposure: Exposure): boolean => isExposed(exposure) && exposure.shared === undefined;
 
 export const serviceOperations: Operation[] = [
   { name: 'Service is created', weight: 8, begin: createService },
   edit('Service is deleted', 3, any, (exposure) => (exposure.state = 'deleted')),
-  edit(
-    'Service becomes a ClusterIP',
-    1,
-    ({ state }) => state === 'exposed',
-    (exposure) => (exposure.state = 'internal'),
-  ),
+  edit('Service becomes a ClusterIP', 1, isExposed, (exposure) => (exposure.state = 'internal')),
   edit(
     'Service becomes a LoadBalancer',
     3,
     ({ state }) => state === 'internal',
     (exposure) => (exposure.state = 'exposed'),
   ),
-  edit('ports change', 5, any, (exposure, scene) => choosePorts(scene, exposure)),
+  edit('ports change', 6, isExposed, (exposure, scene) => choosePorts(scene, exposure)),
   edit(
     'node selector changes',
     2,
