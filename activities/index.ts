@@ -20,7 +20,7 @@ export interface Activities {
   syncLoadBalancerTargets: (request: NodeRequest) => Promise<Report>;
   syncLoadBalancer: (request: { key: string; fresh: boolean }) => Promise<Report>;
   sweepCluster: (request: { fresh: boolean }) => Promise<SweepReport>;
-  syncAutoscaler: () => Promise<Report>;
+  syncAutoscaler: (request?: never) => Promise<Report>;
   callRobot: (request: RobotRequest) => Promise<RobotResult | undefined>;
   wakeRobotUsers: () => Promise<void>;
 }
@@ -61,7 +61,7 @@ export function createActivities(
       ({ key, fresh }, signal) => loadBalancers?.service(key, fresh, signal) ?? { ...emptyReport(), absent: true },
     ),
     sweepCluster: reporting(({ fresh }) => sweep(context, runningWorkflows, fresh)),
-    syncAutoscaler: reporting<void, Report>((_, signal) => syncAutoscaler(context, context.duties.autoscaler, signal)),
+    syncAutoscaler: reporting((_, signal) => syncAutoscaler(context, context.duties.autoscaler, signal)),
     callRobot: activity((request) => callRobot(context, robot, request)),
     wakeRobotUsers: () => Promise.resolve(context).then(wakeRobotUsers),
   };
