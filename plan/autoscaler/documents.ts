@@ -9,6 +9,7 @@ const MAX_TOKENS = 50_000;
 const MAX_WEIGHT = 2 * MAX_FILE_BYTES;
 const NODE_WEIGHT = 100;
 
+const GENERAL_HINT = 'check the indentation, and quote values that hold special characters';
 const syntaxHints: Partial<Record<string, string>> = {
   DUPLICATE_KEY: 'a key is repeated: keep one',
   TAB_AS_INDENT: 'a tab indents this line: use spaces',
@@ -31,17 +32,31 @@ export function readDocuments(bytes: Uint8Array): Documents {
     const [error] = parsed.flatMap(({ errors }) => errors);
     if (error) {
       const { line, col } = lineCounter.linePos(error.pos[0]);
-      const hint = syntaxHints[error.code] ?? 'check the indentation, and quote values that hold special characters';
+      const hint =
+        pasteHint(
+          text
+            .slice(lineCounter.lineStarts[line - 1])
+            .split('\n', 1)
+            .join(),
+        ) ??
+        syntaxHints[error.code] ??
+        GENERAL_HINT;
       return { error: `line ${line}, column ${col} is not valid YAML or JSON: ${hint}` };
     }
     if (parsed.reduce((sum, { contents }) => sum + weigh(contents, new Map()), 0) > MAX_WEIGHT) {
       return { error: 'its YAML aliases expand to too much: write the values out' };
     }
-    const documents = parsed.map((document): unknown => document.toJS({ maxAliasCount: -1 }));
+    const documents = parsed.map((document) => document.toJS({ maxAliasCount: -1 }) as unknown);
     return { documents: documents.filter((document) => document !== null && document !== '') };
   } catch {
     return { error: 'it is nested too deeply, or a YAML alias has no fitting anchor: write the values out' };
   }
+}
+
+/** What copying from a web page or a chat brings along. */
+function pasteHint(line: string): string | undefined {
+  if (line.startsWith('```')) return 'it is a Markdown fence: remove it';
+  return line.includes('\u00A0') ? 'it has a no-break space: type a plain one' : undefined;
 }
 
 /** Windows tools save UTF-16, or a byte-order mark, which joining files leaves at the start of any line. */
@@ -61,7 +76,11 @@ function withoutJsonComments(text: string): string {
 
 function hasTooManyTokens(text: string): boolean {
   let count = 0;
-  for (const token of new Lexer().lex(text)) if (!/^[\s#]/.test(token) && ++count > MAX_TOKENS) return true;
+  for (const token of new Lexer().lex(text)) {
+    // Blanks and comments cost little, but each alias searches the whole document.
+    count += /^[\s#]/.test(token) ? 0.1 : token.startsWith('*') ? 50 : 1;
+    if (count > MAX_TOKENS) return true;
+  }
   return false;
 }
 

@@ -63,8 +63,15 @@ export function isMapping(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
 
-export const size = field(integer(0, 10_000));
-export const reference = field(matching('an ID or a name on one line', (text) => /^\P{Cc}{1,256}$/u.test(text)));
+/** Programs that hold every number as a float write 5 as 5.0. */
+function withoutPoint<T>({ accepts, parse }: Parser<T>): Parser<T> {
+  return parser(accepts, (text) => parse(text.replace(/^(\d+)\.0$/, '$1')));
+}
+
+export const size = field(withoutPoint(integer(0, 10_000)));
+export const reference = field(
+  withoutPoint(matching('an ID or a name on one line', (text) => /^\P{Cc}{1,256}$/u.test(text))),
+);
 export const serverType = field(anyCase(matching('a server type such as cpx32', (text) => /^[a-z0-9-]+$/.test(text))));
 export const location = field(anyCase(matching('a location such as hel1', (text) => /^[a-z0-9]+$/.test(text))));
 

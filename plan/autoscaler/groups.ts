@@ -84,11 +84,12 @@ function itemsOf(document: unknown): unknown[] {
 
 function addDocument(groups: Groups, file: string, content: unknown, problems: Problem[]): void {
   if (!isMapping(content) || 'kind' in content) {
-    problems.push(refusal({ file }, 'each document must be a mapping with the key pools, or a kops InstanceGroup'));
+    const cure = 'each document must be a mapping with the key pools and no kind, or have exactly kind: InstanceGroup';
+    problems.push(refusal({ file }, cure));
     return;
   }
   const { pools = [], ...settings } = read(documentSchema, content, { file }, problems) ?? {};
-  for (const [key, value] of Object.entries(settings).filter(([, one]) => one !== undefined)) {
+  for (const [key, value] of Object.entries<unknown>(settings).filter(([, one]) => one !== undefined)) {
     const earlier = groups[key as keyof Groups];
     if (earlier === undefined || isDeepStrictEqual(earlier, value)) Object.assign(groups, { [key]: value });
     else problems.push(refusal({ file }, `${key} differs between documents: set it once, or for each pool`));

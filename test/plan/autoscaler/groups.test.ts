@@ -19,6 +19,7 @@ describe('the same groups, saved another way', () => {
     ['UTF-16, big end first', utf16(`\uFEFF${json}`).swap16()],
     ['comments in Latin-1', Buffer.from(yaml.replaceAll('\n', ' # Größe\n'), 'latin1')],
     ['quoted numbers', yaml.replace(/: ([\d.]+)$/gm, ': "$1"')],
+    ['whole numbers with a point', json.replace(/(?<= )\d+(?=[,\] ])/g, '$&.0')],
     ['capitals in type and location', yaml.replace('cpx32', 'CPX32').replace('hel1', 'HEL1')],
     ['several documents', `---\n${yaml.replace('  - name: batch', '---\n---\n\uFEFFpools:\n  - name: batch')}---\n`],
     ['keys without a value', yaml.replace('    max: 5', '    max: 5\n    taints:\n    placementGroup: null')],
@@ -95,6 +96,12 @@ describe('a file that is refused whole', () => {
     ['empty', '', 'it has no pool'],
     ['of another kind', 'kind: ConfigMap', 'each document must be'],
     ['with a repeated key', 'image: a\nimage: b', 'line 2, column 1 is not valid YAML or JSON: a key is repeated'],
+    ['in a fence', `\`\`\`yaml\n${yaml}\`\`\``, 'line 1, column 1 is not valid YAML or JSON: it is a Markdown fence'],
+    [
+      'from a web page',
+      yaml.replace(' ', '\u00A0'),
+      'line 1, column 1 is not valid YAML or JSON: it has a no-break space',
+    ],
     ['with documents that disagree', `image: a\n---\n${yaml}`, 'imagesForArch differs between documents'],
     ['over 5 MiB', `${yaml}#${'x'.repeat(5 * 1024 * 1024)}`, 'it is larger than 5 MiB'],
     ['with runaway aliases', levels('[x]', (below) => `[${below}, ${below}, ${below}]`), 'its YAML aliases expand'],
@@ -102,6 +109,7 @@ describe('a file that is refused whole', () => {
     ['with a circular alias', 'pools: &a [*a]', 'its YAML aliases expand'],
     ['with an alias to nothing', 'pools: *a', 'it is nested too deeply, or a YAML alias has no fitting anchor'],
     ['with endless keys', Array.from({ length: 1e5 }, (_, n) => `k${n}: v`).join('\n'), 'it has too many entries'],
+    ['with endless aliases', `a: &a x\nb: [${'*a,'.repeat(2000)}]`, 'it has too many entries'],
     ['with endless brackets', '['.repeat(1e6), 'it has too many entries'],
   ])('%s', (_, input, text) => {
     expect(refusalOf(input)).toContain(`groups.yaml: ${text}`);
