@@ -209,6 +209,6 @@ describe('in an hour of six seconds', () => {
     await stack.kube.setReady('metal', false);
     await expect.poll(() => robotCalls(stack).length).toBeGreaterThanOrEqual(4);
     expect(Math.min(...gaps())).toBeGreaterThan(hour / 6);
-    expect(stack.sim.robotBlocked).toBe(false);
+    expect(stack.sim.robotBlocked()).toBe(false);
   });
 });
