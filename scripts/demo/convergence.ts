@@ -28,7 +28,7 @@ function targets({ sim }: Stack): string[] {
   return sim.loadBalancers
     .list()
     .flatMap((loadBalancer) => loadBalancer.targets)
-    .flatMap((target) => ('server' in target ? `server ${target.server.id}` : 'ip' in target ? target.ip.ip : []));
+    .flatMap((target) => (target.server ? `server ${target.server.id}` : (target.ip?.ip ?? [])));
 }
 
 /** What keeps the cluster from being converged. The Node named `excused` may still be tainted. */
