@@ -117,7 +117,8 @@ describe('a shared load balancer', () => {
     await user.annotate(leaver, { 'lotse/shared': null });
 
     await expect.poll(allPorts).toEqual(ports);
-    await expect.poll(() => user.address(leaver)).toBe(stack.sim.loadBalancers.list()[1]?.public_net.ipv4.ip);
+    await expect.poll(() => user.address(leaver)).not.toBeOneOf([public_net.ipv4.ip, undefined]);
+    expect(await user.address(leaver)).toBe(stack.sim.loadBalancers.list()[1]?.public_net.ipv4.ip);
     expect(await user.address(other)).toBe(public_net.ipv4.ip);
     await user.remove('a', 'b');
     expect(allPorts()).toEqual([]);
