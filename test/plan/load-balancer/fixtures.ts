@@ -5,6 +5,7 @@ import { planService } from '../../../plan/load-balancer/plan.js';
 import { recordCondition, type AppliedRecord } from '../../../plan/load-balancer/record.js';
 import { FINALIZER, parseSpec } from '../../../plan/load-balancer/spec.js';
 import type { World } from '../../../plan/load-balancer/world.js';
+import { node as anyNode } from '../node/fixtures.js';
 
 const full = (key: string) => (key.includes('/') ? key : `load-balancer.hetzner.cloud/${key}`);
 const inFull = (short: Record<string, string>) =>
@@ -19,28 +20,8 @@ export const policy = {
 export const small = { id: 1, name: 'small', maxTargets: 3, maxListeners: 2 };
 export const large = { id: 2, name: 'large', maxTargets: 6, maxListeners: 4 };
 
-const object = (name: string) => ({
-  key: name,
-  name,
-  uid: `uid-${name}`,
-  resourceVersion: '1',
-  createdAt: 0,
-  deleting: false,
-  labels: {},
-  annotations: {},
-  finalizers: [],
-});
-
 export function node(id: number, rest: Partial<Node> = {}): Node {
-  return {
-    ...object(`n${id}`),
-    providerId: `hcloud://${id}`,
-    podCidrs: [],
-    taints: [],
-    addresses: [],
-    ready: true,
-    ...rest,
-  };
+  return anyNode({ name: `n${id}`, providerId: `hcloud://${id}`, ...rest });
 }
 
 type ServiceSeed = Partial<Omit<Service, 'ports'>> & { ports?: number[]; record?: Partial<AppliedRecord> };
@@ -51,7 +32,12 @@ export function service(
   { name = 'web', ports = [80], record, ...rest }: ServiceSeed = {},
 ): Service {
   return {
-    ...object(name),
+    name,
+    uid: `uid-${name}`,
+    resourceVersion: '1',
+    createdAt: 0,
+    deleting: false,
+    labels: {},
     key: `default/${name}`,
     namespace: 'default',
     type: 'LoadBalancer',
