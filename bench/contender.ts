@@ -1,0 +1,65 @@
+// The controllers under test, behind one interface.
+import { rm } from 'node:fs/promises';
+import { cleanEnvironment } from '../scripts/stack/child.js';
+import { Daemon } from '../scripts/stack/daemon.js';
+import type { Stack } from '../scripts/stack/index.js';
+
+export interface Contender {
+  name: 'Lotse' | 'HCCM';
+  process: Daemon;
+  /** Returns at once. `env` is laid over the common settings. */
+  start: (env?: NodeJS.ProcessEnv) => Promise<void>;
+  /** Stops it, and drops what it has stored. */
+  reset: () => Promise<void>;
+}
+
+export function lotseOn({ lotse }: Stack): Contender {
+  return {
+    name: 'Lotse',
+    process: lotse,
+    start: (env = {}) => lotse.start({ env, wait: false }),
+    async reset() {
+      await lotse.stop();
+      await rm(lotse.env.LOTSE_STATE_DIR ?? '', { recursive: true, force: true });
+    },
+  };
+}
+
+/** The flags of HCCM's chart with networking on, and no port of its own. */
+const peerFlags = [
+  '--allow-untagged-cloud',
+  '--cloud-provider=hcloud',
+  '--feature-gates=CloudControllerManagerWatchBasedRoutesReconciliation=true',
+  '--route-reconciliation-period=30s',
+  '--webhook-secure-port=0',
+  '--allocate-node-cidrs=true',
+  '--cluster-cidr=10.244.0.0/16',
+  '--leader-elect=false',
+  '--secure-port=0',
+];
+
+class Peer extends Daemon {
+  run(command: string, { sim, network, cluster, dir }: Stack, env?: NodeJS.ProcessEnv): Promise<void> {
+    return this.launch({
+      command,
+      args: [...peerFlags, `--kubeconfig=${cluster.kubeconfig}`],
+      env: {
+        ...cleanEnvironment(dir),
+        HCLOUD_TOKEN: sim.token,
+        HCLOUD_NETWORK: String(network.id),
+        HCLOUD_LOAD_BALANCERS_LOCATION: 'fsn1',
+        ...env,
+        // Without these it would call Hetzner, the metadata address or Robot, or open a port.
+        HCLOUD_ENDPOINT: sim.cloudUrl,
+        HCLOUD_NETWORK_DISABLE_ATTACHED_CHECK: 'true',
+        HCLOUD_METRICS_ENABLED: 'false',
+        ROBOT_ENABLED: 'false',
+      },
+    });
+  }
+}
+
+export function peerOn(stack: Stack, binary: string): Contender {
+  const peer = new Peer('HCCM');
+  return { name: 'HCCM', process: peer, start: (env) => peer.run(binary, stack, env), reset: () => peer.close() };
+}
