@@ -97,8 +97,6 @@ export async function signalWithStart(
   await client.workflow.signalWithStart(type, {
     workflowId,
     taskQueue: TASK_QUEUE,
-    // A task that a dead worker took is handed out again after this long.
-    workflowTaskTimeout: '4 seconds',
     staticSummary: summaries[type],
     staticDetails: 'Send the signal `resync`, without input, to make it look again now.',
     signal,

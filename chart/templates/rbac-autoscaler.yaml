@@ -9,19 +9,19 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     resourceNames: [{{ .Values.autoscaler.configMap | quote }}]
-    verbs: [get, list, watch]
+    verbs: [get]
   {{- /* An empty list of names would mean every Secret. */}}
   {{- with .Values.autoscaler.bootScriptSecrets }}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: {{ toJson . }}
-    verbs: [get, list, watch]
+    verbs: [get]
   {{- end }}
   # Server-side apply names what it creates, so `create` too can be limited to this one.
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: [hcloud-autoscaler-config]
-    verbs: [get, list, watch, create, update, patch]
+    verbs: [get, create, patch]
   {{- with .Values.autoscaler.deployment }}
   - apiGroups: [apps]
     resources: [deployments]
