@@ -78,8 +78,8 @@ describe("the chart's ServiceAccount", () => {
     'create leases.coordination.k8s.io kube-node-lease/',
   ];
   const forAutoscaler = [
-    'watch configmaps scaling/node-groups',
-    'watch secrets scaling/workers',
+    'get configmaps scaling/node-groups',
+    'get secrets scaling/workers',
     'create secrets scaling/hcloud-autoscaler-config',
     'patch secrets scaling/hcloud-autoscaler-config',
     'patch deployments.apps scaling/cluster-autoscaler',
