@@ -89,16 +89,15 @@ export const faultKinds: FaultKind[] = [
   injected('failed action', 20, (sim, times) => sim.faults.failAction({ ...write, times })),
   injected('slow action', 8, (sim) => sim.faults.stallAction({ ...write, times: 1 })),
   injected('list shifts between pages', 10, (sim, times) => sim.faults.shiftList({ ...cloud, times })),
-  injected('list misses a live server', 10, (sim, times, { intent, random }) => {
+  injected('list misses a live server', 10, (sim, _, { intent, random }) => {
     const member = random.pick(intent.living.filter(({ kind }) => kind === 'cloud'));
-    return sim.faults.hideFromList({ ...unfiltered('/servers'), times }, member?.serverId ?? 0);
+    return sim.faults.hideFromList(unfiltered('/servers'), member?.serverId ?? 0);
   }),
-  injected('list misses a live load balancer', 10, (sim, times, { random }) =>
-    sim.faults.hideFromList(
-      { ...unfiltered('/load_balancers'), times },
-      random.pick(sim.loadBalancers.list())?.id ?? 0,
-    ),
-  ),
+  injected('list misses a live load balancer', 10, (sim, _, { random }) => {
+    // The first is the bystander.
+    const [first, ...ours] = sim.loadBalancers.list();
+    return sim.faults.hideFromList(unfiltered('/load_balancers'), (random.pick(ours) ?? first)?.id ?? 0);
+  }),
   injected('Robot 5xx', 5, (sim) => sim.faults.error({ ...robot, times: 1 }, { status: 503 })),
   injected('Robot cuts the connection', 3, (sim) => sim.faults.drop({ ...robot, times: 1 }, 'after')),
   injected('Robot rate limit', 2, (sim) => sim.faults.error({ ...robot, times: 1 }, { status: 403 })),
