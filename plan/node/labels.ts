@@ -53,6 +53,8 @@ export function planLabels(
 
 function initialLabels(node: Node, machine: Machine, policy: NodePolicy): Edits {
   return {
+    ...restored(node.labels, REGION_LABELS),
+    ...restored(node.labels, ZONE_LABELS),
     ...both(TYPE_LABELS, machine.instanceType),
     ...both(REGION_LABELS, machine.region),
     ...both(ZONE_LABELS, policy.zoneLabel || machine.kind === 'robot' ? machine.zone : ''),
@@ -65,14 +67,15 @@ function laterLabels({ labels }: Node, machine: Machine): Edits {
   // A Node that never had the taint has never had our labels, and gets none now.
   const ours = labels[PROVIDED_BY_LABEL] !== undefined;
   const types = TYPE_LABELS.filter((key) => ours || labels[key] !== undefined);
-  const restored = ([stable, beta]: readonly [string, string], fallback?: string): Edits => ({
-    [stable]: labels[stable] ?? labels[beta] ?? fallback,
-  });
   return {
     ...both(labels[TYPE_LABELS[1]] === undefined ? types : TYPE_LABELS, machine.instanceType),
-    ...restored(REGION_LABELS, (ours && machine.region) || undefined),
-    ...restored(ZONE_LABELS),
+    ...restored(labels, REGION_LABELS, (ours && machine.region) || undefined),
+    ...restored(labels, ZONE_LABELS),
   };
+}
+
+function restored(labels: Node['labels'], [stable, beta]: readonly [string, string], fallback?: string): Edits {
+  return { [stable]: labels[stable] ?? labels[beta] ?? fallback };
 }
 
 function both(keys: readonly string[], value: string): Edits {
