@@ -163,7 +163,7 @@ const health = optional(z.array(z.object({ listen_port: z.number(), status: z.st
 const targetSchema: z.ZodType<Target | undefined> = z
   .object({
     type: z.string(),
-    server: optional(z.object({ id: z.number() })),
+    server: optional(z.object({ id: z.number(), ip: optional(z.string()) })),
     ip: optional(z.object({ ip: z.string() })),
     label_selector: optional(z.object({ selector: z.string() })),
     use_private_ip: optional(z.boolean()),
@@ -175,7 +175,9 @@ const targetSchema: z.ZodType<Target | undefined> = z
     const health = (target.targets ?? [target])
       .flatMap(({ health_status }) => health_status ?? [])
       .map(({ listen_port, status }) => ({ port: listen_port, status }));
-    if (type === 'server' && server) return { kind: 'server', id: server.id, private: use_private_ip, health };
+    // A call that omits the address means the server's IPv4 one, so only another is worth keeping.
+    const ipv6 = server?.ip?.includes(':') ? { ip: server.ip } : {};
+    if (type === 'server' && server) return { kind: 'server', id: server.id, private: use_private_ip, ...ipv6, health };
     if (type === 'ip' && ip) return { kind: 'ip', ip: ip.ip, health };
     if (type !== 'label_selector' || !label_selector) return undefined;
     return { kind: 'selector', selector: label_selector.selector, private: use_private_ip, health };

@@ -68,7 +68,10 @@ export function planCreation(
     primaryIpv6,
     network,
     listeners: fitListeners(listeners, [], type.maxListeners, []).map(({ listener }) => listener),
-    targets: options.usePrivateIp && network === undefined ? [] : chosen.map(({ target }) => target),
+    targets:
+      (options.usePrivateIp || options.disablePublicNetwork) && network === undefined
+        ? []
+        : chosen.map(({ target }) => target),
   };
 
   // One bad target spoils the whole call. Added singly, it fails alone.

@@ -62,6 +62,8 @@ export function locate(group: Group, world: World): Location {
   if (!candidate) return { kind: 'absent', name };
   const claim = claimOn(candidate, group, world);
   if (typeof claim === 'string') return { kind: 'found', loadBalancer: candidate, tenure: claim };
+  // A name of its own is how a Service declines what was left under its Service name, perhaps by another cluster.
+  if (group.options.name && !remembered && !named) return { kind: 'absent', name };
   // The default name is taken after a Service has left its first load balancer to those it shared it with.
   if (!group.options.name && sharersOf(candidate, world).length > 0)
     return { kind: 'absent', name: `${name}-${candidate.id}` };

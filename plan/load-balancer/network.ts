@@ -27,10 +27,10 @@ export function checkPrivateIp({ privateIpv4: ip, privateSubnet }: Options, worl
   if (ip === undefined || !network) return undefined;
   const setting = `${annotations.privateIpv4.key} is ${quote(ip)}`;
   const subnets = network.subnets.filter(({ type }) => type !== 'vswitch').map(({ range }) => range);
-  const ranges = privateSubnet ? [privateSubnet] : subnets;
-  if (!ranges.some((range) => contains(range, ip))) {
-    return blocked('InvalidAnnotation', `${setting}: it must lie in ${ranges.join(' or ')}`);
-  }
+  const missed = [subnets, ...(privateSubnet ? [[privateSubnet]] : [])].find(
+    (ranges) => !ranges.some((range) => contains(range, ip)),
+  );
+  if (missed) return blocked('InvalidAnnotation', `${setting}: it must lie in ${missed.join(' or ')}`);
   const isTaken =
     network.serverIds
       .map(world.server)
@@ -56,7 +56,9 @@ export function planNetwork(
 
   const refusal = refusals.find(
     ({ change, code }) =>
-      change.kind === 'attach' && change.ip !== undefined && ['ip_not_available', 'invalid_input'].includes(code),
+      change.kind === 'attach' &&
+      change.ip !== undefined &&
+      ['ip_not_available', 'no_subnet_available', 'invalid_input'].includes(code),
   );
   const refusedIp = refusal || refusedBefore === ip ? ip : undefined;
   const message = `Hetzner refused ${annotations.privateIpv4.key} ${quote(ip ?? '')}: choose a free address, or free it and send resync`;
@@ -65,7 +67,7 @@ export function planNetwork(
   if (attachment && problem) return { changes: [], refusedIp, problems };
 
   // Any address beats none, for private targets need the network.
-  const attach = { kind: 'attach', id, network, ip: problem ? undefined : ip, range: options.privateSubnet } as const;
+  const attach = { kind: 'attach', id, network, ...(!problem && { ip, range: options.privateSubnet }) } as const;
   const detaches = networks.map((one) => ({ kind: 'detach', id, network: one.id }) as const);
   const obstacle = detaches.length > 0 ? obstacleToLeaving(loadBalancer, options) : undefined;
   if (obstacle) return { changes: [], refusedIp, problems: [obstacle] };

@@ -70,7 +70,9 @@ export function forwardsTo({ service }: Spec, { port, destinationPort }: Listene
 }
 
 export function isListenerOf(spec: Spec, listener: Listener): boolean {
-  return listener.port in spec.record.ports || forwardsTo(spec, listener);
+  const { ports, nodePorts } = spec.record;
+  const isOnRecord = listener.port in ports && (nodePorts?.includes(listener.destinationPort) ?? true);
+  return isOnRecord || forwardsTo(spec, listener);
 }
 
 export function takesPort80({ port, redirectHttp }: Listener): boolean {

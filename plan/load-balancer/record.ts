@@ -10,6 +10,8 @@ const recordSchema = z.object({
   guest: z.literal(true).optional(),
   /** Our listeners by port, each with the settings that annotations gave it. */
   ports: z.record(z.string(), z.array(z.string())).default({}),
+  /** For a guest, where its listeners forward to. The host may put a listener of its own on one of `ports`. */
+  nodePorts: z.array(z.number()).optional(),
   /** Targets that we added, where the kind of target does not say so. */
   targets: z.array(z.string()).default([]),
   /** Keys from `lotse/labels`. */

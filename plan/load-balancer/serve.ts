@@ -9,8 +9,9 @@ import { withRecord, type Group } from './group.js';
 import { planLeavingAll, usedBy } from './leave.js';
 import type { Location } from './locate.js';
 import { isOwnedBy, sharersOf } from './ownership.js';
-import { wantedListeners } from './ports.js';
+import { isListenerOf, wantedListeners } from './ports.js';
 import type { AppliedRecord } from './record.js';
+import type { Spec } from './spec.js';
 import { ingressOf, planRecord } from './status.js';
 import { planTargetsOnly, planUpdate, type Situation } from './update.js';
 import type { World } from './world.js';
@@ -21,6 +22,9 @@ export interface Serving extends Plan {
   /** For when the status shows the new addresses. */
   afterwards?: Change[];
 }
+
+/** The conflict is over a name, which the load balancer that the Service is leaving may well hold. */
+const NO_BAR_TO_SERVING = ['MaxTargetsReached', 'LoadBalancerConflict', 'LocationImmutable'];
 
 export function planServing(group: Group, location: Location, world: World, pass: PassState): Serving {
   const { subject } = group;
@@ -97,6 +101,7 @@ function maintain(situation: Situation, pass: PassState): Serving & { isWhole: b
     loadBalancer: loadBalancer.id,
     guest: group.isGuest || undefined,
     ports: listeners.record,
+    nodePorts: group.isGuest ? nodePortsOf(subject, loadBalancer) : undefined,
     certificate: certificate.record,
     ...update.record,
   };
@@ -108,8 +113,14 @@ function maintain(situation: Situation, pass: PassState): Serving & { isWhole: b
     ingress: hasLostEveryPort ? [] : ingressOf(loadBalancer, subject),
     isWhole:
       !update.changes.some((change) => refusalOf(change, pass.refusals)) &&
-      stateOf(problems.filter(({ reason }) => reason !== 'MaxTargetsReached')) === 'ready',
+      stateOf(problems.filter(({ reason }) => !NO_BAR_TO_SERVING.includes(reason))) === 'ready',
   };
+}
+
+/** Those of its ports, and those that its listeners still forward to. */
+function nodePortsOf(spec: Spec, { listeners }: LoadBalancer): number[] {
+  const inUse = listeners.filter((listener) => isListenerOf(spec, listener)).map((one) => one.destinationPort);
+  return [...new Set([...spec.ports.map(({ nodePort }) => nodePort), ...inUse])].sort((a, b) => a - b);
 }
 
 /** What was ours on one load balancer, or was meant for a new one, says nothing about another. */

@@ -53,7 +53,7 @@ export function isHandled(service: Service, policy: LoadBalancerPolicy): boolean
   if (wantsLoadBalancer(service, policy)) return true;
   const isLeaving = service.deleting || service.type !== 'LoadBalancer';
   // Other controllers use the same finalizer, so on a Service of theirs it is not ours to drop.
-  const wasOurs = isOurClass(service, policy) || readRecord(service).loadBalancer !== undefined;
+  const wasOurs = isOurClass(service, policy) || service.conditions.some(({ type }) => type.startsWith(LOTSE_PREFIX));
   return isLeaving && wasOurs && service.finalizers.includes(FINALIZER);
 }
 

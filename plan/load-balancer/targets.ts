@@ -165,7 +165,9 @@ function switchOneByOne(targets: Targets, chosen: Candidate[]): BalancerChange[]
   const { loadBalancer, present, refused, group } = targets;
   const { id } = loadBalancer;
   if (refused.size > 0) return [];
-  return chosen.flatMap(({ target, node }): BalancerChange[] => {
+  // A public target cannot come back before the public interface is open.
+  const possible = chosen.filter(({ target }) => loadBalancer.public || isPrivate(target));
+  return possible.flatMap(({ target, node }): BalancerChange[] => {
     const existing = present.get(targetKey(target));
     if (!existing || isPrivate(existing) === isPrivate(target)) return [];
     const isOurs = isRemovable(targets, existing) || (!group.isGuest && existing.kind === 'selector');

@@ -1,7 +1,7 @@
 // Brings an existing load balancer in line, in the order that keeps traffic flowing.
 import type { LoadBalancer, LoadBalancerType } from '../../hetzner/load-balancer.js';
-import type { Problem } from '../problem.js';
-import type { Options } from './annotations.js';
+import { blocked, type Problem } from '../problem.js';
+import { annotations, type Options } from './annotations.js';
 import { findCandidates, type Candidates } from './candidates.js';
 import { refusalOf, targetKey, type BalancerChange, type Plan, type Refusal } from './changes.js';
 import type { Group } from './group.js';
@@ -142,9 +142,21 @@ function candidatesOf({ loadBalancer, tenure, group, world }: Situation): Candid
 
 function targetsWithin(limit: number, situation: Situation, willBeAttached = false): TargetPlan {
   const { loadBalancer, group, world, refusals } = situation;
-  const lacksNetwork = group.options.usePrivateIp && loadBalancer.networks.length === 0 && !willBeAttached;
+  // One that is still to close its public interface must not begin to serve through it.
+  const { usePrivateIp, disablePublicNetwork } = group.options;
+  const needsNetwork = usePrivateIp || (disablePublicNetwork && !group.isGuest && loadBalancer.targets.length === 0);
+  const lacksNetwork = needsNetwork && loadBalancer.networks.length === 0 && !willBeAttached;
   if (lacksNetwork || group.invalid.has('targets'))
     return { changes: [], problems: [], record: group.subject.record.targets };
+  const isPrivateOnly = !loadBalancer.public && (group.isGuest || disablePublicNetwork !== false);
+  if (isPrivateOnly && !usePrivateIp && loadBalancer.targets.some((one) => one.kind !== 'ip' && one.private)) {
+    const message = `Without a public interface the targets must stay private, and do not follow Nodes for now: set ${annotations.usePrivateIp.key} to "true"`;
+    return {
+      changes: [],
+      problems: [blocked('PublicInterfaceDisabled', message)],
+      record: group.subject.record.targets,
+    };
+  }
   const candidates = candidatesOf(situation);
   const plan = planTargets(loadBalancer, candidates, limit, group, world, refusals);
   return { ...plan, problems: [...candidates.problems, ...plan.problems] };
