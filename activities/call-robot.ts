@@ -95,7 +95,11 @@ async function callOnce(
     context.log.warn({ error: messageOf(error) }, 'Could not update the Robot Lease'),
   );
   await show(context, robot, entered, ledger, ledger.hold !== undefined);
-  // Every failure, and nothing else, leaves a hold.
+  if (reply.kind === 'unusable') {
+    const wait = { cause: `Robot gave ${reply.reason} for this server`, until: Math.ceil(Date.now() + hour / 60) };
+    return { ...result, wait, held: false };
+  }
+  // Every other failure, and nothing else, leaves a hold.
   return ledger.hold ? { ...result, wait: ledger.hold, held: true } : { ...result, answer: reply as RobotAnswer };
 }
 

@@ -7,7 +7,7 @@ import { exactNames, matchByAddress, matchByName, type Match } from '../plan/nod
 import { blocked, failed, quote, warning, wrongProject, type Problem } from '../plan/problem.js';
 import { formatProviderId, parseProviderId, type ServerRef } from '../plan/syntax/provider-id.js';
 import { oldestUsable, type Sides } from './context.js';
-import { confirmProject } from './project-check.js';
+import { confirmProject, isProjectRefuted } from './project-check.js';
 import { waitingForRobot, type RobotView } from './robot-view.js';
 
 /** How long a Cloud Node waits for Robot's very first list, to rule out a Robot server of the same name. */
@@ -28,7 +28,7 @@ export async function findMachine(sides: Sides, node: Node, fresh: boolean): Pro
   }
 
   const annotated = node.annotations[SERVER_ANNOTATION];
-  if (annotated === undefined) return byNameOrAddress(sides, node, fresh);
+  if (annotated === undefined) return unlessOfAnotherProject(sides, await byNameOrAddress(sides, node, fresh));
   const named = parseProviderId(annotated.trim());
   if (named) return byId(sides, node, named, fresh);
   const message = `${SERVER_ANNOTATION} is ${quote(annotated)}: it must be hcloud://<id> or hrobot://<number>`;
@@ -93,6 +93,13 @@ async function byNameOrAddress(sides: Sides, node: Node, fresh: boolean): Promis
     ...dedicated,
   ];
   return byName(dedicated) ?? matchByAddress(node, await everyServer(), cluster.nodes.all, duties.nodes);
+}
+
+/** Another project may use the same names, and one wrong match there would pass for proof of that project. */
+async function unlessOfAnotherProject(sides: Sides, match: Match): Promise<Match> {
+  if ('problem' in match || match.machine.kind !== 'cloud' || !(await isProjectRefuted(sides))) return match;
+  const message = `HCLOUD_TOKEN shows no server of the Nodes that are Ready, so server ${quote(match.machine.name)} may be another cluster's: check the token, or annotate the Node with ${SERVER_ANNOTATION}=${formatProviderId(match.machine)}`;
+  return { problem: failed(wrongProject.reason, message) };
 }
 
 async function listWithoutWaiting(robot: RobotView): Promise<RobotServer[] | undefined> {

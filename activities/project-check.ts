@@ -1,6 +1,7 @@
 // A token for the wrong project makes every server look gone.
+import type { Priority } from '../hetzner/budget.js';
 import { MINUTE } from '../lib/time.js';
-import { cloudServerIds } from '../plan/node/marks.js';
+import { cloudServerIds, isUninitialized } from '../plan/node/marks.js';
 import type { Sides } from './context.js';
 
 /** Whether this token has shown the server of any Node. A cluster without Cloud Nodes has nothing to go by. */
@@ -9,7 +10,13 @@ export function isProjectConfirmed({ cluster, project }: Sides): boolean {
   return ids.length === 0 || ids.some((id) => project().seenServers.has(id));
 }
 
-export async function confirmProject(sides: Sides): Promise<boolean> {
-  if (!isProjectConfirmed(sides)) await sides.project().servers.all(Date.now() - MINUTE);
+export async function confirmProject(sides: Sides, priority?: Priority): Promise<boolean> {
+  if (!isProjectConfirmed(sides)) await sides.project().servers.all(Date.now() - MINUTE, priority);
   return isProjectConfirmed(sides);
+}
+
+/** A Ready Node's server surely exists. If the token shows neither that nor any other Node's, it is another project's. */
+export async function isProjectRefuted(sides: Sides): Promise<boolean> {
+  const ready = sides.cluster.nodes.all.filter((node) => node.ready && !isUninitialized(node));
+  return cloudServerIds(ready).length > 0 && !(await confirmProject(sides, 'urgent'));
 }

@@ -5,8 +5,9 @@ import type { Node } from '../kube/objects.js';
 import { messageOf } from '../lib/errors.js';
 import { describeChange, isRemoval } from '../plan/load-balancer/changes.js';
 import { planService } from '../plan/load-balancer/plan.js';
+import type { Spec } from '../plan/load-balancer/spec.js';
 import type { World } from '../plan/load-balancer/world.js';
-import { describeLifecycleChange, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
+import { describeLifecycleChange, isRenamed, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
 import { cloudServerIds, isUninitialized, serverOf } from '../plan/node/marks.js';
 import { describeNodeChange } from '../plan/node/node.js';
 import { failed, type Problem } from '../plan/problem.js';
@@ -42,17 +43,17 @@ export interface Finding {
 
 export interface Survey {
   findings: Finding[];
-  /** Absent while load balancers are off. */
+  /** Absent while load balancers are off, or could not be read. */
   world?: World;
+  /** Why they could not be read. That holds up no Node. */
+  failure?: Problem;
 }
 
 export async function survey(sides: Sides, priority: Priority): Promise<Survey> {
-  const { cluster, duties, robot } = sides;
+  const { cluster, robot } = sides;
   const project = sides.project();
   const startedAt = Date.now();
-  const observer = duties.loadBalancers && new Observer(sides, duties.loadBalancers);
   await project.servers.all(startedAt, priority);
-  if (observer) await project.loadBalancers.all(startedAt, priority);
   const network = await project.network?.get(startedAt);
   await robot?.snapshot();
   // A listing can miss a live server.
@@ -60,25 +61,44 @@ export async function survey(sides: Sides, priority: Priority): Promise<Survey> 
     (id) => !project.servers.peek(id),
   );
   await Promise.all(unlisted.map((id) => project.servers.byId(id, startedAt)));
-  if (observer) await Promise.all(observer.world.specs.map((spec) => observer.load(spec, startedAt)));
 
+  const services = await surveyServices(sides, startedAt, priority);
   const nodes = await Promise.all(cluster.nodes.all.map((node) => surveyNode(sides, node)));
-  const findings = [...nodes, ...surveyRoutes(sides, nodes)];
-  const world = observer?.world;
-  for (const spec of world?.specs ?? []) {
-    const { changes, problems, loadBalancer } = planService(spec, world as World);
-    findings.push({
+  return { ...services, findings: [...nodes, ...surveyRoutes(sides, nodes), ...services.findings] };
+}
+
+async function surveyServices(sides: Sides, since: number, priority: Priority): Promise<Survey> {
+  if (!sides.duties.loadBalancers) return { findings: [] };
+  const observer = new Observer(sides, sides.duties.loadBalancers);
+  try {
+    await sides.project().loadBalancers.all(since, priority);
+    await Promise.all(observer.world.specs.map((spec) => observer.load(spec, since)));
+  } catch (error) {
+    const failure = failed('SweepFailed', `The load balancers could not be read: ${messageOf(error)}`);
+    const unknown = ({ service }: Spec): Finding => ({
       kind: 'Service',
-      key: spec.service.key,
-      changes: changes
-        .filter(({ kind }) => kind !== 'note')
-        .map((change) => ({ description: describeChange(change), removal: isRemoval(change) })),
-      needsNote: changes.some(({ kind }) => kind === 'note'),
-      problems,
-      loadBalancer,
+      key: service.key,
+      changes: [],
+      problems: [failure],
     });
+    return { findings: observer.world.specs.map(unknown), failure };
   }
-  return { findings, world };
+  const { world } = observer;
+  return { findings: world.specs.map((spec) => surveyService(spec, world)), world };
+}
+
+function surveyService(spec: Spec, world: World): Finding {
+  const { changes, problems, loadBalancer } = planService(spec, world);
+  return {
+    kind: 'Service',
+    key: spec.service.key,
+    changes: changes
+      .filter(({ kind }) => kind !== 'note')
+      .map((change) => ({ description: describeChange(change), removal: isRemoval(change) })),
+    needsNote: changes.some(({ kind }) => kind === 'note'),
+    problems,
+    loadBalancer,
+  };
 }
 
 async function surveyNode(sides: Sides, node: Node): Promise<Finding> {
@@ -103,12 +123,28 @@ async function surveyNode(sides: Sides, node: Node): Promise<Finding> {
   return finding;
 }
 
-/** The state of a Robot server costs a call, which is left to its Node's workflow. */
+/** What the lists say. A Node's own workflow confirms it by ID, and asks for a Robot server's power state. */
 function knownState(sides: Sides, node: Node): ServerState {
   const ref = serverOf(node);
-  const server = ref?.kind === 'cloud' ? sides.project().servers.peek(ref.id) : undefined;
+  if (ref?.kind === 'robot') return listedRobotState(sides, node, ref.id);
+  const server = ref && sides.project().servers.peek(ref.id);
   if (server === 'gone') return isProjectConfirmed(sides) ? 'gone' : 'unknown';
   return server ? (server.status === 'off' ? 'off' : 'running') : 'unknown';
+}
+
+function listedRobotState({ robot, cluster, duties }: Sides, node: Node, number: number): ServerState {
+  const { servers = [], listedAt = 0 } = robot?.last ?? {};
+  if (listedAt < cluster.nodes.arrivedAt(node.name)) return 'unknown';
+  const server = servers.find((one) => one.number === number);
+  if (server) {
+    return duties.nodes.robot.nameMismatch === 'delete' && isRenamed(node, server.name, duties.nodes)
+      ? 'gone'
+      : 'unknown';
+  }
+  const isRightAccount = cluster.nodes.all
+    .map(serverOf)
+    .some((ref) => ref?.kind === 'robot' && servers.some((one) => one.number === ref.id));
+  return isRightAccount ? 'gone' : 'unknown';
 }
 
 /** Adds each Node's route work to its finding, and returns the finding for the routes of no Node. */

@@ -4,7 +4,7 @@ import { nodeWorkflowId, parseWorkflowId, serviceWorkflowId } from '../lib/workf
 import { orphans } from '../plan/load-balancer/ownership.js';
 import { quote, stateOf, warning, wrongProject, type Problem } from '../plan/problem.js';
 import type { Context } from './context.js';
-import { reportProblems } from './events.js';
+import { reportProblems, subjectOf } from './events.js';
 import { isProjectConfirmed } from './project-check.js';
 import type { Report } from './report.js';
 import { survey, type Finding } from './survey.js';
@@ -18,7 +18,7 @@ const MOST_CHANGES_TOLD = 20;
 /** The messages of the problems that the last sweep found, by workflow ID. */
 const lastProblems = new WeakMap<Context, Map<string, string[]>>();
 
-/** Finds drift and wakes the workflows that have work, lack a run, or have lost their object. It writes nothing itself. */
+/** Finds drift and wakes the workflows that have work, lack a run, or have lost their object. It repairs nothing itself. */
 export async function sweep(
   context: Context,
   runningWorkflows: () => Promise<Set<string>>,
@@ -28,7 +28,7 @@ export async function sweep(
   // It has no timer by which to notice that it was switched off.
   if (!context.duties.autoscaler && running.has('autoscaler')) context.wake('autoscaler', 'change');
   if (fresh) for (const id of running) if (id !== 'sweep') context.wake(id, 'resync');
-  const { findings, world } = await survey(context, fresh ? 'normal' : 'background');
+  const { findings, world, failure } = await survey(context, fresh ? 'normal' : 'background');
 
   const objects = findings.filter(({ kind }) => kind !== 'Network');
   const network = findings.find(({ kind }) => kind === 'Network');
@@ -47,10 +47,11 @@ export async function sweep(
   const messages = objects.map((finding) => [workflowIdOf(finding), messagesOf(finding.problems)] as const);
   lastProblems.set(context, new Map([...messages, ['sweep', messagesOf(problems)]]));
 
+  await renewEvents(context, objects);
   measure(objects, orphaned.length);
   return {
     changes: changes.slice(0, MOST_CHANGES_TOLD),
-    problems,
+    problems: failure ? [...problems, failure] : problems,
     hasStrayRoutes: Boolean(network?.changes.length),
     nextAt: Date.now() + context.duties.sweepInterval,
   };
@@ -77,6 +78,15 @@ function wakeThoseWithWork(
   }
   for (const id of withoutObject) if (['node', 'service'].includes(parseWorkflowId(id).type)) wake(id, 'drift');
   return told;
+}
+
+/** A blocked Node has neither a timer nor a condition, so its Event would expire for good. */
+async function renewEvents(context: Context, objects: Finding[]): Promise<void> {
+  for (const { kind, key, problems } of objects) {
+    const node = kind === 'Node' ? context.cluster.nodes.get(key) : undefined;
+    const blocking = problems.filter(({ severity }) => severity === 'blocked');
+    if (node) await reportProblems(context, subjectOf('Node', node), blocking);
+  }
 }
 
 function workflowIdOf({ kind, key }: Finding): string {

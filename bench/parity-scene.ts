@@ -1,5 +1,6 @@
 // Nodes and Services that, between them, use every annotation of HCCM.
 import { declared, HETZNER_PREFIX } from '../plan/load-balancer/annotations.js';
+import type { NodeOptions } from '../scripts/stack/manifests.js';
 import type { Arena } from './arena.js';
 
 const services: Record<string, Record<string, string>> = {
@@ -75,7 +76,7 @@ export async function setScene(arena: Arena): Promise<void> {
   if (unused.length > 0) throw new Error(`The scene lacks ${unused.join(', ')}`);
 
   sim.certificates.add({ name: 'uploaded' });
-  const nodes = [
+  const nodes: NodeOptions[] = [
     { labels: { pool: 'edge' } },
     { labels: { pool: 'edge' }, nodeIP: '10.0.1.1' },
     { nodeIP: '203.0.113.2' },

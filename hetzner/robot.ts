@@ -31,7 +31,9 @@ export type RobotFailure =
   | { kind: 'rate-limited'; interval?: number }
   | { kind: 'unauthorized' }
   /** `lost`: the request may have arrived, and so may have been a failed login. */
-  | { kind: 'unavailable'; reason: string; lost: boolean };
+  | { kind: 'unavailable'; reason: string; lost: boolean }
+  /** Robot is up, but its reply about this one server is of no use. */
+  | { kind: 'unusable'; reason: string };
 
 const text = z
   .string()
@@ -113,5 +115,6 @@ function interpret(call: RobotCall, status: number, data: unknown): RobotAnswer 
   }
   const answer = status === 200 ? answers[call.kind].safeParse(data).data : undefined;
   const reason = status === 503 ? 'maintenance (HTTP 503)' : `an unexpected reply (HTTP ${status})`;
-  return answer ?? { kind: 'unavailable', reason, lost: false };
+  const isAboutOne = call.kind !== 'list' && status !== 503;
+  return answer ?? (isAboutOne ? { kind: 'unusable', reason } : { kind: 'unavailable', reason, lost: false });
 }

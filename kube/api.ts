@@ -71,9 +71,9 @@ export class KubeApi {
     }
   }
 
-  async find<T>(path: string, schema: z.ZodType<T>): Promise<T | undefined> {
+  async find<T>(path: string, schema: z.ZodType<T>, timeout?: number): Promise<T | undefined> {
     try {
-      return await this.send({ path }, schema);
+      return await this.send({ path, timeout }, schema);
     } catch (error) {
       if (isKubeError(error, 404)) return undefined;
       throw error;

@@ -26,11 +26,13 @@ export class Lease {
     private readonly api: KubeApi,
     readonly namespace: string,
     readonly name: string,
+    private readonly timeout?: number,
   ) {}
 
   /** A Lease that does not exist yet reads as an empty one. */
   async read(): Promise<LeaseObject> {
-    return (await this.api.find(this.collection + path`/${this.name}`, leaseSchema)) ?? { metadata: {}, spec: {} };
+    const lease = await this.api.find(this.collection + path`/${this.name}`, leaseSchema, this.timeout);
+    return lease ?? { metadata: {}, spec: {} };
   }
 
   /** Fails with 409 if somebody else has written since `lease` was read. */
@@ -45,7 +47,7 @@ export class Lease {
       metadata.resourceVersion === undefined
         ? ({ method: 'POST', path: this.collection } as const)
         : ({ method: 'PUT', path: this.collection + path`/${this.name}` } as const);
-    return this.api.send({ ...target, body }, leaseSchema);
+    return this.api.send({ ...target, body, timeout: this.timeout }, leaseSchema);
   }
 
   private get collection(): string {

@@ -128,6 +128,8 @@ export function settle(ledger: Ledger, attempt: Attempt, reply: RobotAnswer | Ro
         outages: ledger.outages + 1,
       };
     }
+    case 'unusable':
+      return { ...ledger, failedLogins: earlier };
     default:
       return { ...ledger, failedLogins: earlier, accepted: credentials, outages: 0 };
   }

@@ -112,7 +112,9 @@ function planRemoval(route: Route, missing: Wanted[], world: RouteWorld): RouteC
   if (replacement) return { ...removal, node: replacement.node };
   // The route of a current Cloud Node stays even if its server is gone: it goes with the Node.
   if (holders.some(isRouted)) return undefined;
-  if (holders.length === 0 && world.released.includes(destination)) return removal;
+  // A Robot Node that inherits a range has no use for the route to its last holder.
+  const isUnused = holders.every((node) => serverOf(node)?.kind === 'robot');
+  if (isUnused && world.released.includes(destination)) return removal;
 
   if (!contains(world.clusterCidr, destination)) return undefined;
   const displacing = missing.find((wanted) => overlaps(wanted.destination, destination));
@@ -147,7 +149,8 @@ export function planNetworkCondition(node: Node, world: RouteWorld, problems: Pr
   const current = node.networkUnavailable;
 
   if (podRanges(node).every((destination) => hasRoute(world.network, { destination, gateway }))) {
-    const isSet = current?.status === 'False' && current.reason === 'RouteCreated';
+    // The reason is not compared: Cilium would put its own back after every write.
+    const isSet = current?.status === 'False';
     return isSet ? undefined : { type, status: 'False', reason: 'RouteCreated', message: 'Lotse created a route' };
   }
   const problem = problems.find(({ severity }) => severity !== 'warning');

@@ -37,7 +37,8 @@ export async function dryRun(connections: Connections): Promise<DryRun> {
     project,
     robot: robot && viewOf(robot),
   };
-  const { findings, world } = await survey(sides, 'normal');
+  const { findings, world, failure } = await survey(sides, 'normal');
+  if (failure) throw new Error(failure.message);
 
   const notes = (object: string, messages: string[]): DryRun['handback'] =>
     messages.map((message) => ({ object, message }));

@@ -55,7 +55,10 @@ async function verifyToken({ project, log }: Connections): Promise<string | unde
 async function lead(connections: Connections, probes: Probes, stop: AbortSignal): Promise<void> {
   const { settings, credentials, cluster, log } = connections;
   const { election, leaseNamespace } = settings;
-  const leadership = election && new Leadership(new Lease(cluster.api, leaseNamespace, election.name), election, log);
+  // A renewal on a dead connection must fail while there is still time for another.
+  const lease =
+    election && new Lease(cluster.api, leaseNamespace, election.name, Math.ceil(election.renewDeadline / 2));
+  const leadership = lease && new Leadership(lease, election, log);
   // A standby is ready, or a rolling update would wait for it for ever.
   if (leadership) probes.readiness = () => [];
   await leadership?.acquire(stop);

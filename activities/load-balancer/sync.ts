@@ -2,6 +2,7 @@ import { Batcher } from '../../lib/batcher.js';
 import { messageOf } from '../../lib/errors.js';
 import { Locks } from '../../lib/locks.js';
 import { metrics } from '../../lib/metrics.js';
+import { pause, SECOND } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { describeChange, isServiceChange } from '../../plan/load-balancer/changes.js';
 import { planService } from '../../plan/load-balancer/plan.js';
@@ -14,6 +15,9 @@ import { announce, reportProblems, subjectOf } from '../events.js';
 import { emptyReport, type Report } from '../report.js';
 import { Observer } from './observe.js';
 import { Pass } from './pass.js';
+
+/** A slow load balancer must not keep a Node from its next pass. Its queue goes on, and a sweep follows a restart. */
+const NODE_PATIENCE = 10 * SECOND;
 
 interface Request {
   targetsOnly: boolean;
@@ -43,9 +47,12 @@ export class LoadBalancerSync {
   /** Brings the targets of every load balancer in line with the Nodes. A failure is the Service's to retry, not the Node's. */
   async targets(nodeName: string, fresh: boolean, signal: AbortSignal): Promise<Report> {
     const keys = this.observer.world.specs.map(({ service }) => service.key);
-    const results = await Promise.all(
-      keys.map(async (key) => ({ key, ...(await this.enqueue(key, { targetsOnly: true, fresh, signal })) })),
+    const results: (Report & { key: string })[] = [];
+    const passes = keys.map(async (key) =>
+      results.push({ key, ...(await this.enqueue(key, { targetsOnly: true, fresh, signal })) }),
     );
+    const patience = new AbortController();
+    await Promise.race([Promise.all(passes), pause(NODE_PATIENCE, patience.signal)]).finally(() => patience.abort());
     const isOwn = (text: string): boolean => text.includes(`(${nodeName})`);
     // A pass that many Nodes share is told in each Node's history only as far as it concerns that Node.
     const concerns = (text: string): boolean => isOwn(text) || (text.startsWith('remove') && !text.includes('('));

@@ -149,6 +149,13 @@ it("deletes no Node under another project's token", async () => {
   );
   expect(await eventReasons(stack, 'Node', 'anchor')).toContain('ProjectUnconfirmed');
   await stack.kube.setReady('anchor', true);
+
+  // A namesake there must not become the proof that the project is right.
+  other.servers.add({ name: 'namesake' });
+  await stack.kube.createNode('namesake');
+  expect((await reaches(stack, 'node/namesake', 'failed')).problems).toMatchObject([{ reason: 'ProjectUnconfirmed' }]);
+  expect((await stack.kube.getNode('namesake'))?.spec?.providerID).toBeUndefined();
+  await stack.kube.deleteNode('namesake');
 });
 
 describe('a Robot Node', () => {

@@ -35,7 +35,7 @@ it.each(['server', 'power'] as const)('takes only SERVER_NOT_FOUND for gone, ask
   expect(await call({ kind, number: 1 })).toEqual({ kind: 'gone' });
   for (const reply of [{ status: 404 }, { status: 404, envelope: false }, { status: 200 }, { status: 500 }]) {
     sim.faults.error({ api: 'robot', times: 1 }, reply);
-    expect(await call({ kind, number: 1 })).toMatchObject({ kind: 'unavailable', lost: false });
+    expect(await call({ kind, number: 1 })).toMatchObject({ kind: 'unusable' });
   }
 });
 

@@ -155,6 +155,12 @@ test('one plan routes every Node, touches no right route, and leaves nothing to 
   );
 });
 
+test("a departed Node's route goes when a Robot Node has inherited its range", () => {
+  const scene = { nodes: [member(2, { providerId: 'hrobot://2' })], routes: [route(range(2), 3)] };
+  expect(changes(scene)).toEqual([]);
+  expect(changes({ ...scene, released: [range(2)] })).toEqual([['removeRoute', route(range(2), 3)]]);
+});
+
 describe('NetworkUnavailable', () => {
   const routed = world({ routes: [route(range(2), 2)] });
   const obstacle = failed('FailedToCreateRoute', 'full');
@@ -164,6 +170,11 @@ describe('NetworkUnavailable', () => {
     expect(condition).toMatchObject({ status: 'False', reason: 'RouteCreated' });
     const networkUnavailable = { ...condition, message: 'RouteController created a route' };
     expect(planNetworkCondition(member(2, { networkUnavailable }), routed, [obstacle])).toBeUndefined();
+  });
+
+  test('is left to a CNI that has set it to False', () => {
+    const networkUnavailable = { type: 'NetworkUnavailable', status: 'False', reason: 'CiliumIsUp', message: '' };
+    expect(planNetworkCondition(member(2, { networkUnavailable }), routed, [])).toBeUndefined();
   });
 
   test('turns True once, and only for an obstacle', () => {
