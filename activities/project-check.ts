@@ -1,13 +1,15 @@
 // A token for the wrong project makes every server look gone.
 import type { Priority } from '../hetzner/budget.js';
+import type { Node } from '../kube/objects.js';
 import { MINUTE } from '../lib/time.js';
 import { cloudServerIds, isUninitialized } from '../plan/node/marks.js';
 import type { Sides } from './context.js';
 
 /** Whether this token has shown the server of any Node. A cluster without Cloud Nodes has nothing to go by. */
 export function isProjectConfirmed({ cluster, project }: Sides): boolean {
-  const ids = cloudServerIds(cluster.nodes.all);
-  return ids.length === 0 || ids.some((id) => project().seenServers.has(id));
+  const nodes = cluster.nodes.all;
+  const isSeen = (node: Node): boolean => cloudServerIds([node]).some((id) => project().seenServers.has(id));
+  return nodes.some(isSeen) || cloudServerIds(nodes).length === 0;
 }
 
 export async function confirmProject(sides: Sides, priority?: Priority): Promise<boolean> {
@@ -17,6 +19,7 @@ export async function confirmProject(sides: Sides, priority?: Priority): Promise
 
 /** A Ready Node's server surely exists. If the token shows neither that nor any other Node's, it is another project's. */
 export async function isProjectRefuted(sides: Sides): Promise<boolean> {
+  if (isProjectConfirmed(sides)) return false;
   const ready = sides.cluster.nodes.all.filter((node) => node.ready && !isUninitialized(node));
   return cloudServerIds(ready).length > 0 && !(await confirmProject(sides, 'urgent'));
 }

@@ -1,9 +1,9 @@
 #!/usr/bin/env node
 // Each command is loaded only when it runs: most need neither Temporal's worker nor the Kubernetes client.
 import { readFileSync } from 'node:fs';
-import { setFlagsFromString } from 'node:v8';
 import { Command } from 'commander';
 import { messageOf } from '../lib/errors.js';
+import { limitHeapGrowth } from '../worker/heap.js';
 import type { AutoscalerConfigOptions } from './autoscaler-config.js';
 import { settingsHelp } from './help.js';
 import type { OutputOptions } from './output.js';
@@ -29,8 +29,7 @@ function withSettings(name: string, description: string, isDefault = false): Com
 }
 
 withSettings('run', 'Run the controller. Flags without a command mean this.', true).action(async (flags: string[]) => {
-  // V8 would let the young generation of each of the two heaps grow to 48 MB, for no gain at this pace.
-  setFlagsFromString('--semi-space-growth-factor=1');
+  limitHeapGrowth();
   process.exitCode = await (await import('../worker/run.js')).run(flags);
 });
 

@@ -5,6 +5,7 @@ import type { Activities } from '../activities/index.js';
 import { messageOf } from '../lib/errors.js';
 import { pause, SECOND } from '../lib/time.js';
 import { TASK_QUEUE } from '../lib/workflow-ids.js';
+import { limitHeapGrowth } from './heap.js';
 import type { TemporalSettings } from './settings/temporal.js';
 
 /** Keeps a Temporal worker running, whenever there is a server to run it against. */
@@ -60,6 +61,7 @@ export class TemporalWorker {
         shutdownGraceTime: '1 second',
         shutdownForceTime: '5 seconds',
       });
+      limitHeapGrowth();
       const running = this.worker.run();
       if (stop.aborted) this.worker.shutdown();
       await running;

@@ -45,8 +45,10 @@ export function matchByAddress(node: Node, machines: Machine[], nodes: Node[], p
 
 /** The problem, if another Node already has this server. */
 export function checkFree(node: Node, machine: Machine, nodes: Node[]): Problem | undefined {
+  // Comparing the digits first spares parsing a thousand IDs for each Node that joins.
+  const digits = String(machine.id);
   const holder = nodes.find((other) => {
-    const server = parseProviderId(other.providerId);
+    const server = other.providerId?.endsWith(digits) ? parseProviderId(other.providerId) : undefined;
     return other.name !== node.name && server?.kind === machine.kind && server.id === machine.id;
   });
   return (
