@@ -29,13 +29,16 @@ export class Budget {
     });
   }
 
-  /** Takes in a reply's RateLimit headers. `fullAt` is when the bucket will be full again. */
-  observe(limit: number, remaining: number, fullAt: number): void {
+  /**
+   * Takes in a reply's RateLimit headers. `fullAt` is when the bucket will be full again. The reply may not
+   * count the requests that are still `underWay`.
+   */
+  observe(limit: number, remaining: number, fullAt: number, underWay = 0): void {
     this.limit = limit;
     // The header counts whole seconds, so a short span says little about the rate.
     const span = fullAt - Date.now();
     this.refillPerMs = Math.max(limit / HOUR, span > 5 * SECOND ? (limit - remaining) / span : 0);
-    this.setLevel(remaining);
+    this.setLevel(remaining - underWay);
     metrics.cloudBudget.set(remaining);
     metrics.cloudBudgetLimit.set(limit);
     this.release();

@@ -38,6 +38,7 @@ export const PAGE_SIZE = 50;
 export class Transport {
   readonly budget = new Budget();
   private readonly http: AxiosInstance;
+  private underWay = 0;
 
   constructor(
     endpoint: string,
@@ -86,6 +87,7 @@ export class Transport {
     const labels = { method: method.toLowerCase() };
     const stopTimer = metrics.apiDuration.startTimer(labels);
     metrics.apiInFlight.inc();
+    this.underWay++;
     let reply: AxiosResponse<unknown>;
     try {
       reply = await this.http.request({
@@ -100,6 +102,7 @@ export class Transport {
       throw new CloudError('unreachable', `the Cloud API did not answer: ${reasonForNoReply(error)}`);
     } finally {
       metrics.apiInFlight.dec();
+      this.underWay--;
       stopTimer();
     }
     const { status, headers, data } = reply;
@@ -109,7 +112,7 @@ export class Transport {
 
     const header = (name: string): number => Number(headers[`ratelimit-${name}`]);
     if (header('limit') > 0 && header('remaining') >= 0) {
-      this.budget.observe(header('limit'), header('remaining'), header('reset') * SECOND);
+      this.budget.observe(header('limit'), header('remaining'), header('reset') * SECOND, this.underWay);
     }
     if (status === 429) this.budget.exhaust();
     if (status >= 300) throw errorFrom(status, data, this.token);
