@@ -2,6 +2,7 @@ import { metrics } from '../lib/metrics.js';
 import { SECOND } from '../lib/time.js';
 import { nodeWorkflowId, parseWorkflowId, serviceWorkflowId } from '../lib/workflow-ids.js';
 import { orphans } from '../plan/load-balancer/ownership.js';
+import { isUninitialized } from '../plan/node/marks.js';
 import { quote, stateOf, warning, wrongProject, type Problem } from '../plan/problem.js';
 import type { Context } from './context.js';
 import { reportProblems, subjectOf } from './events.js';
@@ -58,7 +59,7 @@ export async function sweep(
 }
 
 function wakeThoseWithWork(
-  { wake }: Context,
+  { wake, cluster }: Context,
   objects: Finding[],
   running: Set<string>,
   knownProblems: Map<string, string[]>,
@@ -73,7 +74,8 @@ function wakeThoseWithWork(
     const known = knownProblems.get(id);
     const hasNews = kind === 'Node' && known && messagesOf(problems).some((message) => !known.includes(message));
     if (changes[0]) told.push(`wake ${id}: ${changes[0].description}`);
-    if (changes[0] && hasRun) metrics.drift.inc({ kind });
+    const node = kind === 'Node' ? cluster.nodes.get(finding.key) : undefined;
+    if (changes[0] && hasRun && !(node && isUninitialized(node))) metrics.drift.inc({ kind });
     if (changes.length > 0 || needsNote || hasNews || !hasRun) wake(id, 'drift');
   }
   for (const id of withoutObject) if (['node', 'service'].includes(parseWorkflowId(id).type)) wake(id, 'drift');
