@@ -204,11 +204,15 @@ class Run {
     this.options.note?.(`Operation: ${name}: ${step.about}`);
     count(this.operations, name);
     const tell = async (): Promise<boolean> => {
-      await step.tell?.();
+      await step.tell?.().catch((error: unknown) => {
+        this.options.note?.(`Operation refused: ${String(error)}`);
+        throw error;
+      });
       return true;
     };
     const patiently = { timeoutMs: PATIENCE_MS, intervalMs: 250 };
-    await this.checker.whileTelling(() => waitFor('the API server', () => tell().catch(ignoreOutage), patiently));
+    const isOver = async (): Promise<boolean> => (await tell().catch(ignoreOutage)) || !this.isSound;
+    await this.checker.whileTelling(() => waitFor(`the API server to take "${name}"`, isOver, patiently));
     return true;
   }
 

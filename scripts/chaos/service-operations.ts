@@ -26,13 +26,31 @@ function annotationsOf({
   };
 }
 
-function choosePorts({ random, serial }: Scene, exposure: Exposure): void {
+function choosePorts(scene: Scene, exposure: Exposure): void {
+  const { random } = scene;
   const choices = SERVICES.find(({ name }) => name === exposure.name)?.choices ?? [];
   const ports = random.shuffled(choices).slice(random.below(choices.length));
   exposure.ports = ports.map(
-    (port) => exposure.ports.find((kept) => kept.port === port) ?? { port, nodePort: 30_000 + (serial() % 2700) },
+    (port) => exposure.ports.find((kept) => kept.port === port) ?? { port, nodePort: nextNodePort(scene) },
   );
   exposure.nodePorts.push(...exposure.ports.map(({ nodePort }) => nodePort));
+}
+
+/** An API server that is killed, or that retries a write, can leak a node port. The next attempt then takes others. */
+async function withFreeNodePorts<T>(scene: Scene, exposure: Exposure, write: Promise<T>): Promise<T> {
+  try {
+    return await write;
+  } catch (error) {
+    if (String(error).includes('already allocated')) {
+      exposure.ports = exposure.ports.map(({ port }) => ({ port, nodePort: nextNodePort(scene) }));
+      exposure.nodePorts.push(...exposure.ports.map(({ nodePort }) => nodePort));
+    }
+    throw error;
+  }
+}
+
+function nextNodePort({ serial }: Scene): number {
+  return 30_000 + (serial() % 2700);
 }
 
 export function createService(scene: Scene): Step | undefined {
@@ -56,9 +74,23 @@ export function createService(scene: Scene): Step | undefined {
     about: JSON.stringify(exposure),
     async tell() {
       const options = { annotations: Object.fromEntries(given), ports: exposure.ports };
-      const service = (await stack.kube.getService(name)) ?? (await stack.kube.createService(name, options));
+      const service =
+        (await stack.kube.getService(name)) ??
+        (await withFreeNodePorts(scene, exposure, stack.kube.createService(name, options)));
       exposure.uid = service.metadata?.uid;
     },
+  };
+}
+
+function patchFor(exposure: Exposure): object {
+  const ports = exposure.ports.map(({ port, nodePort }) => ({
+    name: `tcp-${port}`,
+    port,
+    ...(isExposed(exposure) && { nodePort }),
+  }));
+  return {
+    metadata: { annotations: annotationsOf(exposure) },
+    spec: { type: isExposed(exposure) ? 'LoadBalancer' : 'ClusterIP', ports },
   };
 }
 
@@ -75,21 +107,12 @@ function edit(
     );
     if (!exposure) return undefined;
     change(exposure, scene);
-    const ports = exposure.ports.map(({ port, nodePort }) => ({
-      name: `tcp-${port}`,
-      port,
-      ...(isExposed(exposure) && { nodePort }),
-    }));
-    const patch = {
-      metadata: { annotations: annotationsOf(exposure) },
-      spec: { type: isExposed(exposure) ? 'LoadBalancer' : 'ClusterIP', ports },
-    };
     return {
       about: JSON.stringify({ ...exposure, nodePorts: undefined }),
       tell: () =>
         exposure.state === 'deleted'
           ? unless(404, kube.deleteService(exposure.name))
-          : kube.patchService(exposure.name, patch),
+          : withFreeNodePorts(scene, exposure, kube.patchService(exposure.name, patchFor(exposure))),
     };
   };
   return { name, weight, begin };
