@@ -90,7 +90,7 @@ monitoring:
 resources:
   requests:
     cpu: 100m
-    memory: 400Mi
+    memory: 450Mi
 
 rbac:
   create: true
