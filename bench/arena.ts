@@ -96,7 +96,10 @@ export class Arena {
 
   /** Waits until Hetzner has had no request for a while. */
   async quiet(): Promise<void> {
-    for (let before = -1; before !== this.requests; await sleep(QUIET_MS)) before = this.requests;
+    for (let before = -1; before !== this.requests;) {
+      before = this.requests;
+      await sleep(QUIET_MS);
+    }
   }
 
   /** Leaves both sides empty for the next controller. */
