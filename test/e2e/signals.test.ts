@@ -77,14 +77,18 @@ test('10,000 signals leave the history bounded and lose no wake-up', { timeout: 
     await expect.poll(() => seen, { interval: 5 }).toBe(version);
   }
 
-  let signals = 0;
-  for (let runId: string | null | undefined = (await handle(id).describe()).runId; runId;) {
-    const events = (await temporal.client.workflow.getHandle(id, runId).fetchHistory()).events!;
-    expect(events.length).toBeLessThan(1500);
-    signals += events.filter((event) => event.workflowExecutionSignaledEventAttributes).length;
-    runId = events[0]!.workflowExecutionStartedEventAttributes!.continuedExecutionRunId;
-  }
-  expect(signals).toBeGreaterThanOrEqual(10_000);
+  const signalsInHistory = async () => {
+    let signals = 0;
+    for (let runId: string | null | undefined = (await handle(id).describe()).runId; runId;) {
+      const events = (await temporal.client.workflow.getHandle(id, runId).fetchHistory()).events!;
+      expect(events.length).toBeLessThan(1500);
+      signals += events.filter((event) => event.workflowExecutionSignaledEventAttributes).length;
+      runId = events[0]!.workflowExecutionStartedEventAttributes!.continuedExecutionRunId;
+    }
+    return signals;
+  };
+  // A signal that meets a running workflow task enters the history only when that task ends.
+  await expect.poll(signalsInHistory).toBeGreaterThanOrEqual(10_000);
   expect(passes).toBeLessThan(5000);
 });
 
