@@ -139,7 +139,8 @@ export class EmbeddedTemporal {
       PATH: process.env.PATH,
       // It needs both under a UID that is not in /etc/passwd, as in a pod, and fails on a HOME that it may not read.
       USER: 'lotse',
-      HOME: '/nonexistent',
+      // Not even root can create this one.
+      HOME: '/proc/nonexistent',
       TEMPORAL_VERSION_CHECK_DISABLED: '1',
       GOMEMLIMIT: '256MiB',
     };
