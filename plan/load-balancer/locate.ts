@@ -177,7 +177,7 @@ function locateHost(subject: Spec, name: string, named: LoadBalancer | undefined
 }
 
 /** Whether the Service's status shows that this load balancer already serves it. */
-function isServedBy({ service, record, ports }: Spec, loadBalancer: LoadBalancer, world: World): boolean {
+export function isServedBy({ service, record, ports }: Spec, loadBalancer: LoadBalancer, world: World): boolean {
   const { id, ipv4, ipv6, networks, listeners } = loadBalancer;
   const ips = [ipv4.ip, ipv6.ip, networks.find((network) => network.id === world.network?.id)?.ip];
   if (record.loadBalancer === id || service.ingress.some(({ ip }) => ip !== undefined && ips.includes(ip))) return true;

@@ -5,9 +5,9 @@ import { stateOf, waiting, wrongProject } from '../problem.js';
 import { planManagedCertificate } from './certificates.js';
 import { refusalOf, targetKey, type Change, type PassState, type Plan } from './changes.js';
 import { planCreation } from './create.js';
-import { withRecord, type Group } from './group.js';
+import { groupOf, withRecord, type Group } from './group.js';
 import { planLeavingAll, usedBy } from './leave.js';
-import type { Location } from './locate.js';
+import { isServedBy, type Location } from './locate.js';
 import { isOwnedBy, sharersOf } from './ownership.js';
 import { isListenerOf, wantedListeners } from './ports.js';
 import type { AppliedRecord } from './record.js';
@@ -38,9 +38,12 @@ export function planServing(group: Group, location: Location, world: World, pass
     subject.record.guest === true && subject.record.loadBalancer === id;
   // An address that no longer serves the Service may be given to a stranger.
   const withdrawn = former.some((one) => isOwnedBy(one, subject) || isHostedBy(one)) ? undefined : [];
-  if (location.kind === 'refused') return { changes: [], problems: [location.problem], ingress: withdrawn };
+  const meanwhile = followNodesUntilMoved(former, subject, world, pass);
+  if (location.kind === 'refused') return { changes: meanwhile, problems: [location.problem], ingress: withdrawn };
   if (pass.targetsOnly || subject.invalid.length > 0) {
-    return situation ? followNodes(situation) : { changes: [], problems: [], ingress: withdrawn };
+    if (!situation) return { changes: [], problems: [], ingress: withdrawn };
+    const { changes, problems } = followNodes(situation);
+    return { changes: [...changes, ...meanwhile], problems };
   }
 
   // What others go on using is left before the record forgets it. One of its own goes once the new one serves.
@@ -52,7 +55,7 @@ export function planServing(group: Group, location: Location, world: World, pass
   const { isWhole, ...serving } = maintain({ ...location, group, world, ...pass }, pass);
   const own = former.filter((one) => !usedByOthers.includes(one));
   if (!isWhole && own.some((one) => isOwnedBy(one, subject) && one.listeners.length > 0)) {
-    return { ...serving, ingress: undefined };
+    return { ...serving, changes: [...serving.changes, ...meanwhile], ingress: undefined };
   }
   const { changes: afterwards, problems } = planLeavingAll(own, subject, world);
   return { ...serving, afterwards, problems: [...serving.problems, ...problems] };
@@ -66,6 +69,17 @@ function followNodes(situation: Situation): Plan {
     changes: [...(isRecorded ? planRecord(subject, { ...subject.record, ...record }) : []), ...changes],
     problems,
   };
+}
+
+/** A Service that cannot yet join a shared load balancer or a host is still served by its own, which needs its targets. */
+function followNodesUntilMoved(former: LoadBalancer[], subject: Spec, world: World, pass: PassState): Change[] {
+  const { shared, guest, ...options } = subject.options;
+  if (!shared && !guest) return [];
+  const loadBalancer = former.find(
+    (one) => isOwnedBy(one, subject) && isServedBy(subject, one, world) && sharersOf(one, world).length === 0,
+  );
+  const group = groupOf({ ...subject, options }, world);
+  return loadBalancer ? planTargetsOnly({ loadBalancer, tenure: 'owned', group, world, ...pass }).changes : [];
 }
 
 function create(name: string, group: Group, world: World, pass: PassState): Plan {

@@ -2,10 +2,18 @@
 import { expect, test } from 'vitest';
 import { isHandled } from '../../../plan/load-balancer/spec.js';
 import { network } from '../node/fixtures.js';
-import { balancer, listener, plan, policy, server, service } from './fixtures.js';
+import { balancer, listener, node, plan, policy, server, service } from './fixtures.js';
 
 const net = network({ subnets: [{ type: 'cloud', range: '10.0.0.0/24' }] });
 const attached = { networks: [{ id: net.id, ip: '10.0.0.9' }], targets: [server(1, true)] };
+const older = service({ 'lotse/shared': 'edge' }, { name: 'a', record: {} });
+const sharedLabels = {
+  'hcloud-ccm/service-uid': 'uid-a',
+  'lotse/shared': 'edge',
+  'lotse/cluster': 'ours',
+  'lotse/namespace': 'default',
+  'lotse/service': 'a',
+};
 
 test('one that is to be private gets no target while it is still public', () => {
   const web = service({ type: 'small', 'disable-public-network': 'true', 'private-ipv4': '10.0.0.9' });
@@ -45,21 +53,31 @@ test('a private target is not removed for a public one that cannot be added', ()
 });
 
 test('a Service whose old load balancer holds its name still completes its move to a shared one', () => {
-  const labels = {
-    'hcloud-ccm/service-uid': 'uid-a',
-    'lotse/shared': 'edge',
-    'lotse/cluster': 'ours',
-    'lotse/namespace': 'default',
-    'lotse/service': 'a',
-  };
-  const older = service({ 'lotse/shared': 'edge' }, { name: 'a', record: {} });
   const joiner = service({ 'lotse/shared': 'edge', name: 'old' }, { ports: [81], createdAt: 1, record: {} });
   const loadBalancers = [
-    balancer({ labels, listeners: [listener(80), listener(81)] }),
+    balancer({ labels: sharedLabels, listeners: [listener(80), listener(81)] }),
     balancer({ id: 2, name: 'old', listeners: [listener(81)] }),
   ];
   expect(plan([joiner, older], { loadBalancers }).writes).toEqual(['delete load balancer "old"']);
 });
+
+test.each<Record<string, string>>([{ 'lotse/shared': 'edge' }, { 'lotse/guest': 'true', name: 'missing' }])(
+  'while a move by %j is held up, the targets of the old load balancer follow the Nodes',
+  (asked) => {
+    const mover = service(asked, { createdAt: 1, ingress: [{ ip: '192.0.2.2' }], record: {} });
+    const loadBalancers = [
+      balancer({ labels: sharedLabels, targets: [server(2)] }),
+      balancer({ id: 2, name: 'old', ipv4: { ip: '192.0.2.2' } }),
+    ];
+    for (const targetsOnly of [true, false]) {
+      const { changes } = plan([mover, older], { loadBalancers, nodes: [node(2)] }, { targetsOnly });
+      expect(changes.filter((change) => 'id' in change && change.id === 2)).toMatchObject([
+        { kind: 'addTarget', target: server(2) },
+        { kind: 'removeTarget', target: server(1) },
+      ]);
+    }
+  },
+);
 
 test('a name of its own frees a Service from what an unknown cluster retained', () => {
   const labels = {
