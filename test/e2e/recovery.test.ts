@@ -104,6 +104,31 @@ describe('the controller', () => {
   });
 });
 
+describe('a load balancer that fails', () => {
+  test('to be read keeps the sweep from no Node', async () => {
+    const routes = routesOf(stack);
+    const outage = stack.sim.faults.error({ method: 'GET', path: '/load_balancers*' }, { status: 403 });
+    stack.sim.networks.edit(stack.network.id, (stored) => void stored.routes.pop());
+    expect((await nextSweep(stack)).problems).toMatchObject([{ reason: 'SweepFailed' }]);
+    await expect.poll(() => routesOf(stack)).toEqual(routes);
+    outage.clear();
+    await nextSweep(stack);
+    await converges();
+  });
+
+  test('to finish an action keeps no Node from its next pass', async () => {
+    const stalled = stack.sim.faults.stallAction({ path: '/load_balancers/*/add_target' });
+    const { node } = await stack.join('patient');
+    await stalled.reached;
+    await stack.kube.deleteNode('patient');
+    await stack.kube.createNode('patient', { podCIDR: node.spec?.podCIDR });
+    await expect.poll(async () => isTainted(await stack.kube.getNode('patient'))).toBe(false);
+    stalled.clear();
+    await stack.kube.deleteNode('patient');
+    await converges();
+  });
+});
+
 describe('the starter', () => {
   test('survives a restart of the API server', async () => {
     const { pid } = stack.lotse;
