@@ -9,7 +9,7 @@ import { failed, wrongProject, type Problem } from '../plan/problem.js';
 import type { Context, Sides } from './context.js';
 import { announce, reportProblems, subjectOf } from './events.js';
 import type { NodeRequest } from './initialize-node.js';
-import { confirmProject } from './project-check.js';
+import { confirmProject, isAccountConfirmed } from './project-check.js';
 import { emptyReport, type Report } from './report.js';
 import { waitingForRobot, type RobotReply, type RobotView } from './robot-view.js';
 
@@ -102,7 +102,7 @@ async function robotState(
 
   const power = await robot.ask({ kind: 'power', number, routine });
   if (power.kind !== 'power' && power.kind !== 'gone') return unanswered(power);
-  if (power.kind === 'gone' && !isRightAccount(sides, power.seen)) return wrongAccount;
+  if (power.kind === 'gone' && !isAccountConfirmed(sides, power.seen)) return wrongAccount;
   const state = power.kind === 'power' && power.off ? 'off' : 'running';
   if (power.kind === 'power') {
     if (policy.robot.nameMismatch !== 'delete') return state;
@@ -112,10 +112,6 @@ async function robotState(
 
   const reply = await robot.ask({ kind: 'server', number, routine: false });
   if (reply.kind === 'server') return losesServer(reply.server.name) ? 'gone' : state;
-  if (reply.kind === 'gone') return isRightAccount(sides, reply.seen) ? 'gone' : wrongAccount;
+  if (reply.kind === 'gone') return isAccountConfirmed(sides, reply.seen) ? 'gone' : wrongAccount;
   return unanswered(reply);
-}
-
-function isRightAccount({ cluster }: Sides, seen: number[]): boolean {
-  return cluster.nodes.all.map(serverOf).some((server) => server?.kind === 'robot' && seen.includes(server.id));
 }

@@ -2,7 +2,7 @@
 import type { Priority } from '../hetzner/budget.js';
 import type { Node } from '../kube/objects.js';
 import { MINUTE } from '../lib/time.js';
-import { cloudServerIds, isUninitialized } from '../plan/node/marks.js';
+import { cloudServerIds, isUninitialized, serverOf } from '../plan/node/marks.js';
 import type { Sides } from './context.js';
 
 /** Whether this token has shown the server of any Node. A cluster without Cloud Nodes has nothing to go by. */
@@ -22,4 +22,9 @@ export async function isProjectRefuted(sides: Sides): Promise<boolean> {
   if (isProjectConfirmed(sides)) return false;
   const ready = sides.cluster.nodes.all.filter((node) => node.ready && !isUninitialized(node));
   return cloudServerIds(ready).length > 0 && !(await confirmProject(sides, 'urgent'));
+}
+
+/** The same for Robot. `seen` holds the numbers of the servers that its credentials have shown. */
+export function isAccountConfirmed({ cluster }: Sides, seen: number[]): boolean {
+  return cluster.nodes.all.map(serverOf).some((server) => server?.kind === 'robot' && seen.includes(server.id));
 }

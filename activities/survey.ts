@@ -9,13 +9,14 @@ import type { Spec } from '../plan/load-balancer/spec.js';
 import type { World } from '../plan/load-balancer/world.js';
 import { describeLifecycleChange, isRenamed, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
 import { cloudServerIds, isUninitialized, serverOf } from '../plan/node/marks.js';
-import { describeNodeChange } from '../plan/node/node.js';
+import { describeNodeChange, withChange } from '../plan/node/node.js';
 import { failed, type Problem } from '../plan/problem.js';
 import {
   describeCondition,
   describeRouteChange,
   planNetworkCondition,
   planRoutes,
+  podRanges,
   vSwitchWarning,
   type RouteChange,
 } from '../plan/routes.js';
@@ -23,7 +24,7 @@ import type { Sides } from './context.js';
 import { findMachine } from './find-machine.js';
 import { planWithServer } from './initialize-node.js';
 import { Observer } from './load-balancer/observe.js';
-import { isProjectConfirmed } from './project-check.js';
+import { isAccountConfirmed, isProjectConfirmed } from './project-check.js';
 import { routeWorld } from './route-queue.js';
 
 export interface PlannedChange {
@@ -39,6 +40,14 @@ export interface Finding {
   /** Only Lotse's own conditions are out of date. */
   needsNote?: boolean;
   loadBalancer?: LoadBalancer;
+  /** The Node once its changes are made, unless they delete it. */
+  outcome?: Node;
+}
+
+export interface SurveyOptions {
+  priority: Priority;
+  /** Also plan the routes and targets that follow from initialising and deleting Nodes. */
+  looksAhead: boolean;
 }
 
 export interface Survey {
@@ -49,7 +58,7 @@ export interface Survey {
   failure?: Problem;
 }
 
-export async function survey(sides: Sides, priority: Priority): Promise<Survey> {
+export async function survey(sides: Sides, { priority, looksAhead }: SurveyOptions): Promise<Survey> {
   const { cluster, robot } = sides;
   const project = sides.project();
   const startedAt = Date.now();
@@ -62,12 +71,14 @@ export async function survey(sides: Sides, priority: Priority): Promise<Survey> 
   );
   await Promise.all(unlisted.map((id) => project.servers.byId(id, startedAt)));
 
-  const services = await surveyServices(sides, startedAt, priority);
   const nodes = await Promise.all(cluster.nodes.all.map((node) => surveyNode(sides, node)));
-  return { ...services, findings: [...nodes, ...surveyRoutes(sides, nodes), ...services.findings] };
+  const ahead = looksAhead ? nodes.flatMap(({ outcome }) => outcome ?? []) : undefined;
+  const routes = surveyRoutes(sides, nodes, ahead);
+  const services = await surveyServices(sides, startedAt, priority, ahead);
+  return { ...services, findings: [...nodes, ...routes, ...services.findings] };
 }
 
-async function surveyServices(sides: Sides, since: number, priority: Priority): Promise<Survey> {
+async function surveyServices(sides: Sides, since: number, priority: Priority, nodes?: Node[]): Promise<Survey> {
   if (!sides.duties.loadBalancers) return { findings: [] };
   const observer = new Observer(sides, sides.duties.loadBalancers);
   try {
@@ -83,7 +94,7 @@ async function surveyServices(sides: Sides, since: number, priority: Priority): 
     });
     return { findings: observer.world.specs.map(unknown), failure };
   }
-  const { world } = observer;
+  const world = { ...observer.world, ...(nodes && { nodes }) };
   return { findings: world.specs.map((spec) => surveyService(spec, world)), world };
 }
 
@@ -102,11 +113,15 @@ function surveyService(spec: Spec, world: World): Finding {
 }
 
 async function surveyNode(sides: Sides, node: Node): Promise<Finding> {
-  const finding: Finding = { kind: 'Node', key: node.name, changes: [], problems: [] };
-  const state = knownState(sides, node);
-  const lifecycle = sides.duties.nodeLifecycle ? planLifecycle(node, state) : undefined;
-  if (lifecycle)
-    finding.changes.push({ description: describeLifecycleChange(lifecycle), removal: lifecycle.kind === 'deleteNode' });
+  const lifecycle = sides.duties.nodeLifecycle ? planLifecycle(node, knownState(sides, node)) : undefined;
+  const removal = lifecycle?.kind === 'deleteNode';
+  const finding: Finding = {
+    kind: 'Node',
+    key: node.name,
+    changes: lifecycle ? [{ description: describeLifecycleChange(lifecycle), removal }] : [],
+    problems: [],
+    outcome: removal ? undefined : node,
+  };
   if (!sides.duties.initializeNodes) return finding;
   try {
     // A server that Hetzner has said is gone is not asked for again at every sweep.
@@ -116,6 +131,7 @@ async function surveyNode(sides: Sides, node: Node): Promise<Finding> {
       const { changes, problems } = await planWithServer(sides, node, match.machine);
       finding.changes.push(...changes.map((change) => ({ description: describeNodeChange(change), removal: false })));
       finding.problems.push(...problems);
+      finding.outcome &&= changes.reduce(withChange, node);
     }
   } catch (error) {
     finding.problems.push(failed('InstanceLookupFailed', messageOf(error)));
@@ -132,7 +148,8 @@ function knownState(sides: Sides, node: Node): ServerState {
   return server ? (server.status === 'off' ? 'off' : 'running') : 'unknown';
 }
 
-function listedRobotState({ robot, cluster, duties }: Sides, node: Node, number: number): ServerState {
+function listedRobotState(sides: Sides, node: Node, number: number): ServerState {
+  const { robot, cluster, duties } = sides;
   const { servers = [], listedAt = 0 } = robot?.last ?? {};
   if (listedAt < cluster.nodes.arrivedAt(node.name)) return 'unknown';
   const server = servers.find((one) => one.number === number);
@@ -141,17 +158,17 @@ function listedRobotState({ robot, cluster, duties }: Sides, node: Node, number:
       ? 'gone'
       : 'unknown';
   }
-  const isRightAccount = cluster.nodes.all
-    .map(serverOf)
-    .some((ref) => ref?.kind === 'robot' && servers.some((one) => one.number === ref.id));
-  return isRightAccount ? 'gone' : 'unknown';
+  const seen = servers.map((one) => one.number);
+  return isAccountConfirmed(sides, seen) ? 'gone' : 'unknown';
 }
 
 /** Adds each Node's route work to its finding, and returns the finding for the routes of no Node. */
-function surveyRoutes(sides: Sides, nodeFindings: Finding[]): Finding[] {
+function surveyRoutes(sides: Sides, nodeFindings: Finding[], nodes: Node[] = sides.cluster.nodes.all): Finding[] {
   const network = sides.project().network?.last;
   if (!network || !sides.duties.routes) return [];
-  const world = routeWorld(sides, network);
+  const staying = new Set(nodes.map(({ name }) => name));
+  const released = sides.cluster.nodes.all.filter(({ name }) => !staying.has(name)).flatMap(podRanges);
+  const world = { ...routeWorld(sides, network, released), nodes };
   const plan = planRoutes(world);
   const allowed = plan.changes.filter(({ kind }) => kind === 'addRoute' || isProjectConfirmed(sides));
   const planned = (change: RouteChange): PlannedChange => ({

@@ -29,7 +29,10 @@ export async function sweep(
   // It has no timer by which to notice that it was switched off.
   if (!context.duties.autoscaler && running.has('autoscaler')) context.wake('autoscaler', 'change');
   if (fresh) for (const id of running) if (id !== 'sweep') context.wake(id, 'resync');
-  const { findings, world, failure } = await survey(context, fresh ? 'normal' : 'background');
+  const { findings, world, failure } = await survey(context, {
+    priority: fresh ? 'normal' : 'background',
+    looksAhead: false,
+  });
 
   const objects = findings.filter(({ kind }) => kind !== 'Network');
   const network = findings.find(({ kind }) => kind === 'Network');

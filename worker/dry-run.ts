@@ -37,7 +37,7 @@ export async function dryRun(connections: Connections): Promise<DryRun> {
     project,
     robot: robot && viewOf(robot),
   };
-  const { findings, world, failure } = await survey(sides, 'normal');
+  const { findings, world, failure } = await survey(sides, { priority: 'normal', looksAhead: true });
   if (failure) throw new Error(failure.message);
 
   const notes = (object: string, messages: string[]): DryRun['handback'] =>

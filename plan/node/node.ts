@@ -38,6 +38,23 @@ export function planNode(node: Node, machine: Machine, policy: NodePolicy, netwo
   return { changes, problems };
 }
 
+/** The Node as it will be once the change is made. */
+export function withChange(node: Node, change: NodeChange): Node {
+  if (change.kind === 'setAddresses') return { ...node, addresses: change.addresses };
+  const { providerId = node.providerId, taints = node.taints, labels, annotations } = change.patch;
+  const merge = (before: Node['labels'], edits: NodePatch['labels']): Node['labels'] =>
+    Object.fromEntries(
+      Object.entries({ ...before, ...edits }).filter((entry): entry is [string, string] => entry[1] !== null),
+    );
+  return {
+    ...node,
+    providerId,
+    taints,
+    labels: merge(node.labels, labels),
+    annotations: merge(node.annotations, annotations),
+  };
+}
+
 export function describeNodeChange(change: NodeChange): string {
   if (change.kind === 'setAddresses') {
     return `set addresses to ${change.addresses.map(({ type, address }) => `${type} ${address}`).join(', ')}`;

@@ -178,7 +178,16 @@ describe('a Robot Node', () => {
     const { server, number } = await robotJoined(stack, 'cancelled');
     await expect.poll(() => targetsOf(stack, 'web')).toContain(server.server_ip);
     stack.sim.robot.remove(number);
-    await stack.kube.setReady('cancelled', 'Unknown');
+
+    // An error about this one server proves nothing, and is no reason to stop calling Robot.
+    const fault = stack.sim.faults.error({ api: 'robot', path: `/reset/${number}` }, { status: 500 });
+    expect((await fails('cancelled')).problems).toContainEqual(expect.objectContaining({ reason: 'WaitingForRobot' }));
+    await reaches(stack, 'robot');
+    const { stdout } = await stack.lotse.exec(['plan', ...stack.lotse.args]);
+    expect(stdout).toMatch(/^node\/cancelled\n {2}- delete the Node/m);
+    fault.clear();
+
+    await stack.temporal.client.workflow.getHandle('node/cancelled').signal('resync');
     await isDeleted('cancelled');
     await expect.poll(() => targetsOf(stack, 'web')).not.toContain(server.server_ip);
     expect(await targetsOf(stack, 'web')).toHaveLength(2);

@@ -47,7 +47,9 @@ describe('plan', () => {
     await stack.join('new');
     const server = sim.servers.add({ name: 'other-name', networks: [network.id] });
     await kube.createNode('renamed', { tainted: false, providerID: `hcloud://${server.id}`, podCIDR: '10.244.9.0/24' });
-    await kube.createNode('dead', { tainted: false, providerID: 'hcloud://404', ready: false });
+    const dead = { tainted: false, providerID: 'hcloud://404', ready: false, podCIDR: '10.244.8.0/24' };
+    await kube.createNode('dead', dead);
+    sim.networks.addRoute(network.id, { destination: dead.podCIDR, gateway: '10.0.0.199' });
     sim.networks.addRoute(network.id, { destination: '10.244.200.0/24', gateway: '10.0.0.200' });
     await kube.createService('web', { annotations: { 'lotse/retain': 'true' } });
     await kube.createService('odd', { annotations: { 'load-balancer.hetzner.cloud/algorithm-type': 'random' } });
@@ -60,13 +62,14 @@ describe('plan', () => {
     const before = await state();
 
     const { code, stdout } = await lotse.exec(['plan', ...lotse.args], robot);
-    expect(stdout).toMatch(/^node\/new\n( {2}.*\n)* {2}\+ initialise as hcloud:/m);
+    expect(stdout).toMatch(/^node\/new\n( {2}.*\n)* {2}\+ initialise as hcloud:.*\n {2}\+ add the route /m);
+    expect(stdout).toContain('- remove the route to 10.244.8.0/24 via 10.0.0.199  [REMOVAL]');
     expect(stdout).toMatch(/^node\/dead\n {2}- .*\[REMOVAL\]$/m);
     expect(stdout).toContain('- remove the route to 10.244.200.0/24 via 10.0.0.200  [REMOVAL]');
-    expect(stdout).toMatch(/^service\/default\/web\n( {2}.*\n)* {2}\+ create /m);
+    expect(stdout).toMatch(/^service\/default\/web\n( {2}.*\n)* {2}\+ create .* 2 targets/m);
     expect(stdout).toMatch(/! blocked \(InvalidAnnotation\): .*"random": it must be one of/);
     expect(stdout).toContain(`unsure (${unsure.id}), unless it is another cluster's`);
-    expect(stdout).toMatch(/of which removals: 2\. Blocked objects: 1\.\n$/);
+    expect(stdout).toMatch(/of which removals: 3\. Blocked objects: 1\.\n$/);
     expect(code).toBe(2);
     expect(await state()).toEqual(before);
 

@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Node } from '../../../kube/objects.js';
 import { planLifecycle } from '../../../plan/node/lifecycle.js';
-import { planNode, type NodeChange } from '../../../plan/node/node.js';
+import { planNode, withChange } from '../../../plan/node/node.js';
 import { cloud, dedicated, node, policy, taint } from '../node/fixtures.js';
 import { check, defined, maybe, seldom } from './check.js';
 
@@ -95,21 +95,7 @@ const cases = fc.record({ start: nodes, machine: machines, policy: policies, net
 type Case = typeof cases extends fc.Arbitrary<infer T> ? T : never;
 
 const plan = (current: Node, { machine, policy, network }: Case) => planNode(current, machine, policy, network);
-const settled = (current: Node, one: Case) => plan(current, one).changes.reduce(apply, current);
-
-function apply(current: Node, change: NodeChange): Node {
-  if (change.kind === 'setAddresses') return { ...current, addresses: change.addresses };
-  const { providerId = current.providerId, taints = current.taints, labels, annotations } = change.patch;
-  const merge = (before: Record<string, string>, edits = {}) =>
-    Object.fromEntries(Object.entries({ ...before, ...edits }).filter(([, value]) => value !== null));
-  return {
-    ...current,
-    providerId,
-    taints,
-    labels: merge(current.labels, labels),
-    annotations: merge(current.annotations, annotations),
-  };
-}
+const settled = (current: Node, one: Case) => plan(current, one).changes.reduce(withChange, current);
 
 test('after a plan, a Node is initialised or has a problem, and planning again gives nothing', () => {
   check(cases, (one) => {
@@ -143,7 +129,7 @@ test('stopping after any step and planning again reaches the same end', () => {
   check(cases, (one) => {
     const { changes } = plan(one.start, one);
     for (const steps of changes.keys()) {
-      expect(settled(changes.slice(0, steps).reduce(apply, one.start), one)).toEqual(settled(one.start, one));
+      expect(settled(changes.slice(0, steps).reduce(withChange, one.start), one)).toEqual(settled(one.start, one));
     }
   });
 });
