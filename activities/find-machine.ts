@@ -7,7 +7,7 @@ import { exactNames, matchByAddress, matchByName, type Match } from '../plan/nod
 import { blocked, failed, quote, warning, wrongProject, type Problem } from '../plan/problem.js';
 import { formatProviderId, parseProviderId, type ServerRef } from '../plan/syntax/provider-id.js';
 import { oldestUsable, type Sides } from './context.js';
-import { confirmProject, isProjectRefuted } from './project-check.js';
+import { confirmProject, isAccountRefuted, isProjectRefuted } from './project-check.js';
 import { waitingForRobot, type RobotView } from './robot-view.js';
 
 /** How long a Cloud Node waits for Robot's very first list, to rule out a Robot server of the same name. */
@@ -80,8 +80,10 @@ async function byNameOrAddress(sides: Sides, node: Node, fresh: boolean): Promis
   ]);
   const cloud = named.filter((server) => server !== undefined).map(cloudMachine);
   const match = byName([...cloud, ...(snapshot ?? []).map(robotMachine)]);
-  // In an old list the name may be that of the server which this Node's has replaced, and a provider ID is for good.
-  if (match && ('problem' in match || match.machine.kind === 'cloud')) return match;
+  // A provider ID is for good, and the name may still be on the server that this Node's has replaced:
+  // on a Robot server in an old list, or on a Cloud server that is off.
+  const isRunning = named.every((server) => server?.status !== 'off');
+  if (match && ('problem' in match || (match.machine.kind === 'cloud' && isRunning))) return match;
 
   const listed = robot ? await currentRobotList(sides, robot, node, fresh) : [];
   if (!Array.isArray(listed)) return { problem: listed };
@@ -92,13 +94,22 @@ async function byNameOrAddress(sides: Sides, node: Node, fresh: boolean): Promis
     ...(await servers.all(listedSince, 'urgent')).map(cloudMachine),
     ...dedicated,
   ];
-  return byName(dedicated) ?? matchByAddress(node, await everyServer(), cluster.nodes.all, duties.nodes);
+  const found =
+    byName([...cloud, ...dedicated]) ?? matchByAddress(node, await everyServer(), cluster.nodes.all, duties.nodes);
+  if ('problem' in found || found.machine.kind !== 'robot') return found;
+  const seen = listed.map(({ number }) => number);
+  return isAccountRefuted(sides, seen) ? perhapsAnotherClusters(found.machine) : found;
 }
 
-/** Another project may use the same names, and one wrong match there would pass for proof of that project. */
 async function unlessOfAnotherProject(sides: Sides, match: Match): Promise<Match> {
-  if ('problem' in match || match.machine.kind !== 'cloud' || !(await isProjectRefuted(sides))) return match;
-  const message = `HCLOUD_TOKEN shows no server of the Nodes that are Ready, so server ${quote(match.machine.name)} may be another cluster's: check the token, or annotate the Node with ${SERVER_ANNOTATION}=${formatProviderId(match.machine)}`;
+  if ('problem' in match || match.machine.kind !== 'cloud') return match;
+  return (await isProjectRefuted(sides)) ? perhapsAnotherClusters(match.machine) : match;
+}
+
+/** Another project or account may use the same names, and one wrong match there would pass for proof of it. */
+function perhapsAnotherClusters(machine: Machine): Match {
+  const setting = machine.kind === 'cloud' ? 'HCLOUD_TOKEN' : 'ROBOT_USER';
+  const message = `${setting} shows no server of the Nodes that are Ready, so server ${quote(machine.name)} may be another cluster's: check ${setting}, or annotate the Node with ${SERVER_ANNOTATION}=${formatProviderId(machine)}`;
   return { problem: failed(wrongProject.reason, message) };
 }
 

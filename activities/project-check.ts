@@ -3,6 +3,7 @@ import type { Priority } from '../hetzner/budget.js';
 import type { Node } from '../kube/objects.js';
 import { MINUTE } from '../lib/time.js';
 import { cloudServerIds, isUninitialized, serverOf } from '../plan/node/marks.js';
+import type { ServerRef } from '../plan/syntax/provider-id.js';
 import type { Sides } from './context.js';
 
 /** Whether this token has shown the server of any Node. A cluster without Cloud Nodes has nothing to go by. */
@@ -20,11 +21,18 @@ export async function confirmProject(sides: Sides, priority?: Priority): Promise
 /** A Ready Node's server surely exists. If the token shows neither that nor any other Node's, it is another project's. */
 export async function isProjectRefuted(sides: Sides): Promise<boolean> {
   if (isProjectConfirmed(sides)) return false;
-  const ready = sides.cluster.nodes.all.filter((node) => node.ready && !isUninitialized(node));
-  return cloudServerIds(ready).length > 0 && !(await confirmProject(sides, 'urgent'));
+  return hasReadyNode(sides, 'cloud') && !(await confirmProject(sides, 'urgent'));
 }
 
 /** The same for Robot. `seen` holds the numbers of the servers that its credentials have shown. */
 export function isAccountConfirmed({ cluster }: Sides, seen: number[]): boolean {
   return cluster.nodes.all.map(serverOf).some((server) => server?.kind === 'robot' && seen.includes(server.id));
+}
+
+export function isAccountRefuted(sides: Sides, seen: number[]): boolean {
+  return hasReadyNode(sides, 'robot') && !isAccountConfirmed(sides, seen);
+}
+
+function hasReadyNode({ cluster }: Sides, kind: ServerRef['kind']): boolean {
+  return cluster.nodes.all.some((node) => node.ready && !isUninitialized(node) && serverOf(node)?.kind === kind);
 }

@@ -225,4 +225,12 @@ describe('a Robot Node', () => {
     expect(await targetsOf(stack, 'web')).toHaveLength(2);
     expect(robotCalls(stack, '/server/*')).toEqual([]);
   });
+
+  it('is not given a namesake in another account, which would pass for proof that the account is right', async () => {
+    await stack.kube.setReady('metal', true);
+    stack.sim.robot.add({ server_name: 'twin' });
+    await stack.kube.createNode('twin');
+    expect((await reaches(stack, 'node/twin', 'failed')).problems).toMatchObject([{ reason: 'ProjectUnconfirmed' }]);
+    expect((await stack.kube.getNode('twin'))?.spec?.providerID).toBeUndefined();
+  });
 });

@@ -118,6 +118,18 @@ it('does not give a Node the server that had its name in the last list', async (
   await removeNodes('heir');
 });
 
+it('does not give a Node that has moved to Robot its old Cloud server, which is off', async () => {
+  const old = stack.sim.servers.add({ name: 'moved' });
+  stack.sim.servers.update(old.id, { status: 'off' });
+  const { server_number } = stack.sim.robot.add({ server_name: 'moved' });
+  await stack.kube.createNode('moved');
+  expect((await reaches(stack, 'node/moved', 'failed')).problems[0]?.message).toMatch(/^Several servers/);
+  stack.sim.servers.remove(old.id);
+  await resync(stack, 'node/moved');
+  expect((await stack.kube.getNode('moved'))?.spec?.providerID).toBe(`hrobot://${server_number}`);
+  await removeNodes('moved');
+});
+
 it('shares a few lists among the Nodes of a burst', async () => {
   const names = Array.from({ length: 15 }, (_, index) => `rack-${index}`);
   stack.sim.log.clear();
