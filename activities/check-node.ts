@@ -3,7 +3,7 @@ import type { Node } from '../kube/objects.js';
 import { messageOf } from '../lib/errors.js';
 import { metrics } from '../lib/metrics.js';
 import { SECOND } from '../lib/time.js';
-import { describeLifecycleChange, isRenamed, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
+import { describeLifecycleChange, isGivenAway, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
 import { serverOf } from '../plan/node/marks.js';
 import { failed, wrongProject, type Problem } from '../plan/problem.js';
 import type { Context, Sides } from './context.js';
@@ -94,8 +94,6 @@ async function robotState(
   routine: boolean,
 ): Promise<ServerState | Problem> {
   const policy = sides.duties.nodes;
-  const losesServer = (name: string): boolean =>
-    policy.robot.nameMismatch === 'delete' && isRenamed(node, name, policy);
   // A repeated check that the budget refuses is skipped: the Node's growing delay is the wait.
   const unanswered = (reply: RobotReply): ServerState | Problem =>
     routine && reply.kind === 'unknown' && reply.brief ? 'unknown' : waitingForRobot(reply);
@@ -107,11 +105,11 @@ async function robotState(
   if (power.kind === 'power') {
     if (policy.robot.nameMismatch !== 'delete') return state;
     const listed = routine ? (await robot.snapshot())?.servers?.find((one) => one.number === number) : undefined;
-    if (listed && !losesServer(listed.name)) return state;
+    if (listed && !isGivenAway(node, listed.name, policy)) return state;
   }
 
   const reply = await robot.ask({ kind: 'server', number, routine: false });
-  if (reply.kind === 'server') return losesServer(reply.server.name) ? 'gone' : state;
+  if (reply.kind === 'server') return isGivenAway(node, reply.server.name, policy) ? 'gone' : state;
   if (reply.kind === 'gone') return isAccountConfirmed(sides, reply.seen) ? 'gone' : wrongAccount;
   return unanswered(reply);
 }

@@ -7,7 +7,7 @@ import { describeChange, isRemoval } from '../plan/load-balancer/changes.js';
 import { planService } from '../plan/load-balancer/plan.js';
 import type { Spec } from '../plan/load-balancer/spec.js';
 import type { World } from '../plan/load-balancer/world.js';
-import { describeLifecycleChange, isRenamed, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
+import { describeLifecycleChange, isGivenAway, planLifecycle, type ServerState } from '../plan/node/lifecycle.js';
 import { cloudServerIds, isUninitialized, serverOf } from '../plan/node/marks.js';
 import { describeNodeChange, withChange } from '../plan/node/node.js';
 import { failed, type Problem } from '../plan/problem.js';
@@ -153,11 +153,7 @@ function listedRobotState(sides: Sides, node: Node, number: number): ServerState
   const { servers = [], listedAt = 0 } = robot?.last ?? {};
   if (listedAt < cluster.nodes.arrivedAt(node.name)) return 'unknown';
   const server = servers.find((one) => one.number === number);
-  if (server) {
-    return duties.nodes.robot.nameMismatch === 'delete' && isRenamed(node, server.name, duties.nodes)
-      ? 'gone'
-      : 'unknown';
-  }
+  if (server) return isGivenAway(node, server.name, duties.nodes) ? 'gone' : 'unknown';
   const seen = servers.map((one) => one.number);
   return isAccountConfirmed(sides, seen) ? 'gone' : 'unknown';
 }

@@ -10,6 +10,7 @@ export interface NodePolicy {
   serverLabels: string[];
   robot: {
     enabled: boolean;
+    hasCredentials: boolean;
     forwardInternalIps: boolean;
     providerIdFormat: 'hrobot' | 'hcloud-bm';
     nameMismatch: 'warn' | 'delete';

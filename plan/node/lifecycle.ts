@@ -21,9 +21,13 @@ export function planLifecycle(node: Node, server: ServerState): LifecycleChange 
   return { kind: 'markShutDown', taints: [...node.taints, { key: SHUTDOWN_TAINT, effect: 'NoSchedule' }] };
 }
 
-/** Cluster API renames a Robot server when it gives the hardware to another Node. */
 export function isRenamed(node: Node, serverName: string, policy: NodePolicy): boolean {
-  return !exactNames(node, policy).includes(serverName.toLowerCase());
+  return !exactNames(node, policy).some((name) => name.toLowerCase() === serverName.toLowerCase());
+}
+
+/** Cluster API renames a Robot server when it gives the hardware to another Node. A missing name proves nothing. */
+export function isGivenAway(node: Node, serverName: string, policy: NodePolicy): boolean {
+  return policy.robot.nameMismatch === 'delete' && serverName !== '' && isRenamed(node, serverName, policy);
 }
 
 export function describeLifecycleChange({ kind }: LifecycleChange): string {

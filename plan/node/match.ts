@@ -36,9 +36,10 @@ export function matchByAddress(node: Node, machines: Machine[], nodes: Node[], p
   const taken = [...machines.filter(({ name }) => names.includes(name)), ...byPublicAddress, ...bySimilarName][0];
   const conflict = taken && checkFree(node, taken, nodes);
   if (conflict) return { problem: conflict };
-  const robot = policy.robot.enabled
-    ? ''
-    : ' For a Robot server, set ROBOT_ENABLED=true, ROBOT_USER and ROBOT_PASSWORD.';
+  const robot =
+    policy.robot.enabled && policy.robot.hasCredentials
+      ? ''
+      : ' For a Robot server, set ROBOT_ENABLED=true, ROBOT_USER and ROBOT_PASSWORD.';
   const message = `No server is named ${names.map(quote).join(' or ')} or has an address of this Node. Name the server like the Node, set LOTSE_SERVER_DOMAIN, or ${ANNOTATE}.${robot} If it is no Hetzner server, label the Node ${UNMANAGED_LABEL}=true and remove its taint.`;
   return { problem: failed(REASON, message) };
 }

@@ -3,11 +3,11 @@ import type { Network } from '../../hetzner/resources.js';
 import type { NodePatch } from '../../kube/cluster.js';
 import type { Address, Node } from '../../kube/objects.js';
 import type { NodePolicy } from '../policy.js';
-import { quote, warning, type Problem } from '../problem.js';
+import { failed, quote, warning, type Problem } from '../problem.js';
 import { formatProviderId } from '../syntax/provider-id.js';
 import { planAddresses } from './addresses.js';
 import { planLabels } from './labels.js';
-import { isRenamed } from './lifecycle.js';
+import { isGivenAway, isRenamed } from './lifecycle.js';
 import type { Machine } from './machine.js';
 import { isUninitialized, UNINITIALIZED_TAINT } from './marks.js';
 
@@ -21,6 +21,12 @@ export interface NodePlan {
 
 /** Brings a Node in line with its server. Addresses come first, so that the Node is whole when its taint goes. */
 export function planNode(node: Node, machine: Machine, policy: NodePolicy, network?: Network): NodePlan {
+  // A new Node is seldom Ready yet, so with a provider ID it would be deleted before anyone could read a warning.
+  if (node.providerId === undefined && machine.kind === 'robot' && isGivenAway(node, machine.name, policy)) {
+    const message = `Server ${quote(machine.name)} is not named like its Node, which LOTSE_ROBOT_NAME_MISMATCH=delete would then delete: rename it in Robot`;
+    return { changes: [], problems: [failed('InstanceLookupFailed', message)] };
+  }
+
   const { addresses, problems } = planAddresses(node, machine, policy, network?.id);
   problems.push(...warnings(node, machine, policy, network));
 
@@ -68,10 +74,9 @@ function warnings(node: Node, machine: Machine, policy: NodePolicy, network?: Ne
   const server = `Server ${quote(machine.name)}`;
   if (machine.kind === 'robot') {
     if (!isRenamed(node, machine.name, policy)) return [];
-    const outcome =
-      policy.robot.nameMismatch === 'delete'
-        ? 'the Node will be deleted once it is not Ready'
-        : 'the Node stays, but HCCM would delete it once it is not Ready';
+    const outcome = isGivenAway(node, machine.name, policy)
+      ? 'the Node will be deleted once it is not Ready'
+      : 'the Node stays, but HCCM would delete it once it is not Ready';
     return [warning('PossibleNodeDeletion', `${server} is not named like its Node, so ${outcome}: rename it in Robot`)];
   }
   if (!network || !policy.checkAttachment || machine.networks.some(({ id }) => id === network.id)) return [];

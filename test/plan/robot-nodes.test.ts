@@ -2,7 +2,7 @@ import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { RobotServer } from '../../hetzner/robot.js';
 import type { Node } from '../../kube/objects.js';
-import { isRenamed, planLifecycle } from '../../plan/node/lifecycle.js';
+import { isGivenAway, isRenamed, planLifecycle } from '../../plan/node/lifecycle.js';
 import { robotMachine } from '../../plan/node/machine.js';
 import { SHUTDOWN_TAINT, UNINITIALIZED_TAINT } from '../../plan/node/marks.js';
 import { planNode } from '../../plan/node/node.js';
@@ -14,8 +14,15 @@ const policy: NodePolicy = {
   checkAttachment: true,
   nodeIpRanges: [],
   serverLabels: [],
-  robot: { enabled: true, forwardInternalIps: true, providerIdFormat: 'hrobot', nameMismatch: 'warn' },
+  robot: {
+    enabled: true,
+    hasCredentials: true,
+    forwardInternalIps: true,
+    providerIdFormat: 'hrobot',
+    nameMismatch: 'warn',
+  },
 };
+const deleting: NodePolicy = { ...policy, robot: { ...policy.robot, nameMismatch: 'delete' } };
 
 function node(changes: Partial<Node> = {}): Node {
   const metadata = { key: 'a', name: 'a', uid: 'u', resourceVersion: '1', createdAt: 0, deleting: false };
@@ -57,8 +64,13 @@ describe('the lifecycle', () => {
 
   it('sees no renaming in case or in LOTSE_SERVER_DOMAIN', () => {
     const names = ['a', 'A', 'a.example.com', 'a.example.org', 'b', ''];
-    const renamed = names.filter((name) => isRenamed(node(), name, { ...policy, serverDomain: 'example.com' }));
+    const renamed = names.filter((name) => isRenamed(node(), name, { ...policy, serverDomain: 'Example.com' }));
     expect(renamed).toEqual(['a.example.org', 'b', '']);
+  });
+
+  it('takes a renamed server for given away only on request, and never one without a name', () => {
+    expect(['a', 'b', ''].filter((name) => isGivenAway(node(), name, deleting))).toEqual(['b']);
+    expect(isGivenAway(node(), 'b', policy)).toBe(false);
   });
 });
 
@@ -82,6 +94,11 @@ describe('a new Robot Node', () => {
     expect(initialize({}).providerId).toBe('hrobot://321');
     expect(initialize({}, older).providerId).toBe('hcloud://bm-321');
     expect(initialize({}, {}, { providerId: 'hcloud://bm-321' }).providerId).toBe('hcloud://bm-321');
+  });
+
+  it("stays tainted rather than be deleted at once for its server's name", () => {
+    expect(initialize({ name: 'b' }, deleting)).toEqual({ addresses: [], reasons: ['InstanceLookupFailed'] });
+    expect(initialize({ name: 'b' })).toMatchObject({ providerId: 'hrobot://321', reasons: ['PossibleNodeDeletion'] });
   });
 
   it.each([

@@ -120,6 +120,7 @@ function dutiesFrom(flag: Flags, variable: Variables, defaults: Record<string, s
       serverLabels: variable.LOTSE_SERVER_LABELS,
       robot: {
         enabled: variable.ROBOT_ENABLED,
+        hasCredentials: variable.ROBOT_USER !== undefined,
         forwardInternalIps: variable.ROBOT_FORWARD_INTERNAL_IPS,
         providerIdFormat: variable.LOTSE_ROBOT_PROVIDER_ID_FORMAT,
         nameMismatch: variable.LOTSE_ROBOT_NAME_MISMATCH,

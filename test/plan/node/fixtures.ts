@@ -13,7 +13,13 @@ export const policy = (changes: Partial<NodePolicy> = {}): NodePolicy => ({
   checkAttachment: true,
   nodeIpRanges: [],
   serverLabels: [],
-  robot: { enabled: false, forwardInternalIps: true, providerIdFormat: 'hrobot', nameMismatch: 'warn' },
+  robot: {
+    enabled: false,
+    hasCredentials: false,
+    forwardInternalIps: true,
+    providerIdFormat: 'hrobot',
+    nameMismatch: 'warn',
+  },
   ...changes,
 });
 

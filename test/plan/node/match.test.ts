@@ -57,8 +57,10 @@ describe('by address', () => {
     expect(matchByAddress(newNode(), [cloud()], [holder], policy())).toEqual(problem(/already belongs to Node old/));
   });
 
-  test('suggests Robot only while it is off', () => {
-    const withRobot = policy({ robot: { ...policy().robot, enabled: true } });
+  test('suggests Robot only while it is not asked', () => {
+    const withoutUser = policy({ robot: { ...policy().robot, enabled: true } });
+    const withRobot = policy({ robot: { ...withoutUser.robot, hasCredentials: true } });
+    expect(matchByAddress(newNode(), [], [], withoutUser)).toEqual(problem(/ROBOT_USER/));
     expect(matchByAddress(newNode(), [], [], policy())).toEqual(problem(/ROBOT_ENABLED/));
     expect(matchByAddress(newNode(), [], [], withRobot)).toEqual(problem(/^(?!.*ROBOT_ENABLED)/));
   });
