@@ -12,6 +12,8 @@ export class Leadership {
   /** Clocks differ, so a Lease expires by how long this process has seen it unchanged. */
   private observed = { record: '', at: 0 };
   private renewedAt = 0;
+  /** Whether the last attempt found the Lease with another process, as opposed to failing. */
+  isStandby = false;
 
   constructor(
     private readonly lease: Lease,
@@ -22,7 +24,12 @@ export class Leadership {
   /** Resolves once this process leads, or when `stop` aborts. */
   async acquire(stop: AbortSignal): Promise<void> {
     this.log.info({ lease: this.lease.name, identity: this.identity }, 'Waiting for the Lease');
-    while (!stop.aborted && (await this.tryToHold()) !== 'held') await pause(this.settings.retryPeriod, stop);
+    while (!stop.aborted) {
+      const outcome = await this.tryToHold();
+      this.isStandby = outcome === 'taken';
+      if (outcome === 'held') return;
+      await pause(this.settings.retryPeriod, stop);
+    }
   }
 
   /** Renews until `stop` aborts. Calls `onLost` on time even if a request hangs. */

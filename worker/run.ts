@@ -60,7 +60,7 @@ async function lead(connections: Connections, probes: Probes, stop: AbortSignal)
     election && new Lease(cluster.api, leaseNamespace, election.name, Math.ceil(election.renewDeadline / 2));
   const leadership = lease && new Leadership(lease, election, log);
   // A standby is ready, or a rolling update would wait for it for ever.
-  if (leadership) probes.readiness = () => [];
+  if (leadership) probes.readiness = () => (leadership.isStandby ? [] : ['neither leading nor standing by']);
   await leadership?.acquire(stop);
 
   const done = new AbortController();

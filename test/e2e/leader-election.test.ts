@@ -16,7 +16,7 @@ let leader: Lotse;
 
 afterAll(() => Promise.all(replicas.map((replica) => replica.close())));
 
-async function startReplica(env: NodeJS.ProcessEnv = {}, args: string[] = []): Promise<Lotse> {
+async function startReplica(env: NodeJS.ProcessEnv = {}, args: string[] = [], wait = true): Promise<Lotse> {
   const dir = join(stack.dir, `replica-${replicas.length}`);
   mkdirSync(dir);
   const own = {
@@ -27,7 +27,7 @@ async function startReplica(env: NodeJS.ProcessEnv = {}, args: string[] = []): P
   };
   const replica = await createLotse(dir, stack.lotse, { env: { ...own, ...env }, args });
   replicas.push(replica);
-  await replica.start();
+  await replica.start({ wait });
   return replica;
 }
 
@@ -96,6 +96,13 @@ test('a leader that dies while creating a load balancer leaves the standby one t
 test('a leader that is stopped gives the Lease up', async () => {
   expect(await leader.stop()).toBe(0);
   expect(await holder()).toBe('');
+});
+
+test('a replica that cannot get at the Lease is not ready', async () => {
+  const replica = await startReplica({}, ['--leader-elect-resource-namespace=missing'], false);
+  await expect.poll(() => replica.output).toContain('Could not read or write the Lease');
+  expect([await probe(replica, '/healthz'), await probe(replica, '/readyz')]).toEqual([200, 503]);
+  await replica.stop();
 });
 
 test('a leader whose Lease is taken exits 1', async () => {
