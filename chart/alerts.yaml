@@ -28,7 +28,8 @@ groups:
           description: '"lotse status sweep" says why.'
 
       - alert: LotseObjectsStuck
-        expr: sum by (kind) (lotse_objects{state=~"failed|blocked|waiting"}) > 0
+        # The sweep only plans, so it counts an object whose writes keep failing as working.
+        expr: sum by (kind) (lotse_objects{state!="ready"}) > 0
         for: 15m
         labels: { severity: warning }
         annotations:

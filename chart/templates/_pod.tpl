@@ -1,6 +1,8 @@
 {{- define "lotse.pod" -}}
 {{- $files := include "lotse.credentialFiles" . | fromYaml -}}
 serviceAccountName: {{ include "lotse.name" . }}
+# A Service named lotse-temporal would otherwise set LOTSE_TEMPORAL_PORT.
+enableServiceLinks: false
 {{- if include "lotse.hostNetwork" . }}
 hostNetwork: true
 {{- end }}

@@ -11,11 +11,16 @@
 {{- end }}
 {{- end }}
 
+{{/* Helm merges a given `value` with the default's `valueFrom`. The `value` is what was meant. */}}
+{{- define "lotse.source" -}}
+{{- kindIs "invalid" .value | ternary . (omit . "valueFrom") | toYaml }}
+{{- end }}
+
 {{/* `env`, rendered and without what null has dropped. */}}
 {{- define "lotse.givenEnv" -}}
 {{- range $name, $source := .Values.env }}
 {{- if $source }}
-{{ quote $name }}: {{- tpl (toYaml $source) $ | nindent 2 }}
+{{ quote $name }}: {{- tpl (include "lotse.source" $source) $ | nindent 2 }}
 {{- end }}
 {{- end }}
 {{- end }}
@@ -37,7 +42,7 @@
 {{ $name }}_FILE: { value: /etc/lotse/credentials/{{ $name }} }
 {{- end }}
 {{- if .Values.networking.enabled }}
-HCLOUD_NETWORK: {{- tpl (toYaml .Values.networking.network) . | nindent 2 }}
+HCLOUD_NETWORK: {{- tpl (include "lotse.source" .Values.networking.network) . | nindent 2 }}
 {{- end }}
 {{- if not .Values.monitoring.enabled }}
 HCLOUD_METRICS_ENABLED: { value: "false" }

@@ -57,7 +57,11 @@ describe('by default', () => {
         'node-role.kubernetes.io/control-plane',
       ]),
     );
-    expect(pod).toMatchObject({ dnsPolicy: 'Default', priorityClassName: 'system-cluster-critical' });
+    expect(pod).toMatchObject({
+      dnsPolicy: 'Default',
+      enableServiceLinks: false,
+      priorityClassName: 'system-cluster-critical',
+    });
     expect(workload.spec!.strategy!.rollingUpdate).toEqual({ maxSurge: 0, maxUnavailable: 1 });
     expect(container.args).toEqual(['run']);
   });
@@ -72,6 +76,16 @@ describe('by default', () => {
 });
 
 describe("HCCM's values", () => {
+  it("that give a literal replace the default's Secret", async () => {
+    const { env, pod } = await render({
+      networking: { enabled: true, network: { value: 'my-network' } },
+      env: { HCLOUD_TOKEN: { value: 'my-token' } },
+    });
+    expect([env.HCLOUD_TOKEN, env.HCLOUD_NETWORK]).toEqual([{ value: 'my-token' }, { value: 'my-network' }]);
+    expect(env).not.toHaveProperty('HCLOUD_TOKEN_FILE');
+    expect(pod.volumes).toHaveLength(1);
+  });
+
   it('switch on networking and Robot', async () => {
     const { pod, container, env } = await render({
       networking: { enabled: true, clusterCIDR: '10.42.0.0/16' },
