@@ -1,6 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
+import { declared } from '../../plan/load-balancer/annotations.js';
 import { Child, cleanEnvironment } from '../../scripts/stack/child.js';
 import { isTainted, reservePort } from '../../scripts/stack/index.js';
 import { parseManifests } from '../../scripts/stack/kube-rest.js';
@@ -10,6 +11,7 @@ import { createTempDir } from '../../scripts/stack/temp-dir.js';
 import { startTemporal } from '../../scripts/stack/temporal.js';
 import { answersOk } from '../../scripts/stack/wait.js';
 import { findTool } from '../../scripts/tools/find.js';
+import { cloudVariables, lotseVariables, robotVariables } from '../../worker/settings/variables.js';
 import { checkout, run } from './support.js';
 
 interface Service {
@@ -41,6 +43,15 @@ it('gives your token and cluster to the profile hetzner, and never to the profil
     volumes: [{ source: '/my/kubeconfig', read_only: true }],
   });
   expect(JSON.stringify(await services('simulated', env))).not.toMatch(/my-token|my\/kubeconfig/);
+});
+
+it('hands the worker every variable that bears on what it does', async () => {
+  const names = [
+    ...Object.keys({ ...cloudVariables, ...robotVariables, ...lotseVariables }),
+    ...declared.flatMap(([, { variable }]) => variable ?? []),
+  ].filter((name) => !name.startsWith('HCLOUD_METRICS_'));
+  const env = Object.fromEntries(names.map((name) => [name, 'mine']));
+  expect((await services('hetzner', env)).worker?.environment).toMatchObject(env);
 });
 
 // Temporal's dev server stands in for the one on PostgreSQL, and plain requests for kubectl.
