@@ -50,8 +50,8 @@ export function requirements(needs: Needs): Requirement[] {
 /** The Secrets of boot scripts are named in the ConfigMap, so the workflow reports on those. */
 function autoscalerRequirements({ namespace, configMap, deployment }: AutoscalerPolicy): Requirement[] {
   return [
-    ...may(true, 'get list watch', { resource: 'configmaps', namespace, name: configMap }),
-    ...may(true, 'get list watch create patch', { resource: 'secrets', namespace, name: SECRET_NAME }),
+    ...may(true, 'get', { resource: 'configmaps', namespace, name: configMap }),
+    ...may(true, 'get create patch', { resource: 'secrets', namespace, name: SECRET_NAME }),
     ...may(deployment !== undefined, 'get patch', {
       group: 'apps',
       resource: 'deployments',

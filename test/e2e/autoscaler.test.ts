@@ -3,6 +3,7 @@ import { beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
 import { isTainted } from '../../scripts/stack/index.js';
 import { joined, reaches, resync, routesOf, statusOf, targetsOf } from '../support/observe.js';
+import { json } from '../support/operate.js';
 import { useStack } from '../support/use-stack.js';
 
 const namespace = 'scaling';
@@ -171,6 +172,11 @@ describe('the autoscaler workflow', () => {
     expect(status).not.toHaveProperty('nextAttemptAt');
     expect(await snapshot()).toEqual(before);
     expect(stack.sim.log.requests({ path: '/server_types' })).toEqual([]);
+  });
+
+  it("satisfies lotse doctor with the chart's Role", async () => {
+    const { data } = await json(stack.lotse, ['doctor', ...stack.lotse.args]);
+    expect(data).toContainEqual(expect.objectContaining({ check: 'rbac', level: 'ok' }));
   });
 
   it('leaves the last good Secret while the input is bad', async () => {

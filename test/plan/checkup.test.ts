@@ -28,13 +28,14 @@ describe('permissions', () => {
   });
 
   test("cover the autoscaler's objects by name", () => {
-    expect(needed({ autoscaler })).toEqual(
-      expect.arrayContaining([
-        'watch configmaps groups',
-        'patch secrets hcloud-autoscaler-config',
-        'patch deployments scaler',
-      ]),
-    );
+    expect(needed({ autoscaler }).slice(needed({}).length)).toEqual([
+      'get configmaps groups',
+      'get secrets hcloud-autoscaler-config',
+      'create secrets hcloud-autoscaler-config',
+      'patch secrets hcloud-autoscaler-config',
+      'get deployments scaler',
+      'patch deployments scaler',
+    ]);
   });
 
   test('one that Lotse can do without is a warning', () => {
