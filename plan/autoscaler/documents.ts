@@ -1,5 +1,16 @@
 // From the bytes of a YAML or JSON file to plain data. No message quotes the file, which may hold a boot script.
-import { isAlias, isCollection, isNode, isPair, isScalar, Lexer, LineCounter, parseAllDocuments } from 'yaml';
+import {
+  isAlias,
+  isCollection,
+  isNode,
+  isPair,
+  isScalar,
+  Lexer,
+  LineCounter,
+  parseAllDocuments,
+  visit,
+  type Document,
+} from 'yaml';
 
 export const MAX_FILE_BYTES = 5 * 1024 * 1024;
 
@@ -8,6 +19,9 @@ const MAX_TOKENS = 50_000;
 /** What aliases may expand to. A value weighs its length and this much more. */
 const MAX_WEIGHT = 2 * MAX_FILE_BYTES;
 const NODE_WEIGHT = 100;
+
+/** What a decoder puts for bytes that it cannot read. */
+const REPLACEMENT = '\uFFFD';
 
 const GENERAL_HINT = 'check the indentation, and quote values that hold special characters';
 const syntaxHints: Partial<Record<string, string>> = {
@@ -22,7 +36,11 @@ export type Documents = { documents: unknown[] } | { error: string };
 /** Every scalar but null stays text, so that quotes make no difference and the label value 1.10 keeps its zero. */
 export function readDocuments(bytes: Uint8Array): Documents {
   if (bytes.length > MAX_FILE_BYTES) return { error: 'it is larger than 5 MiB: check that it is the groups file' };
-  const text = withoutJsonComments(decode(bytes).replace(/\r\n?/g, '\n'));
+  const { decoded, isLossy } = decode(bytes);
+  const { text, openComment } = withoutJsonComments(decoded.replace(/\r\n?/g, '\n'));
+  if (openComment !== undefined) {
+    return { error: `line ${lineAt(text, openComment)} opens a comment that never ends: close it with */` };
+  }
   if (hasTooManyTokens(text)) return { error: 'it has too many entries: check that it is the groups file' };
 
   const lineCounter = new LineCounter();
@@ -43,6 +61,11 @@ export function readDocuments(bytes: Uint8Array): Documents {
         GENERAL_HINT;
       return { error: `line ${line}, column ${col} is not valid YAML or JSON: ${hint}` };
     }
+    const [garbled] = isLossy ? parsed.flatMap(garbledValues) : [];
+    if (garbled !== undefined) {
+      const line = lineAt(text, text.indexOf(REPLACEMENT, garbled));
+      return { error: `line ${line} has a character in another encoding: save it as UTF-8` };
+    }
     if (parsed.reduce((sum, { contents }) => sum + weigh(contents, new Map()), 0) > MAX_WEIGHT) {
       return { error: 'its YAML aliases expand to too much: write the values out' };
     }
@@ -60,18 +83,56 @@ function pasteHint(line: string): string | undefined {
 }
 
 /** Windows tools save UTF-16, or a byte-order mark, which joining files leaves at the start of any line. */
-function decode(bytes: Uint8Array): string {
+function decode(bytes: Uint8Array): { decoded: string; isLossy: boolean } {
   const [first, second] = bytes;
   const isLittle = (first === 0xff && second === 0xfe) || second === 0;
   const isBig = (first === 0xfe && second === 0xff) || first === 0;
-  return new TextDecoder(isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8').decode(bytes).replace(/^\uFEFF/gm, '');
+  const encoding = isLittle ? 'utf-16le' : isBig ? 'utf-16be' : 'utf-8';
+  const read = (fatal: boolean): string => new TextDecoder(encoding, { fatal }).decode(bytes).replace(/^\uFEFF/gm, '');
+  try {
+    return { decoded: read(true), isLossy: false };
+  } catch {
+    return { decoded: read(false), isLossy: true };
+  }
 }
 
-/** The sample in the autoscaler's README has such comments. Blanks take their place, so that positions hold. */
-function withoutJsonComments(text: string): string {
-  if (!/^\s*[{[/]/.test(text)) return text;
-  const stringOrComment = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|(?<![\w:/])(\/\/.*|\/\*[^]*?(?:\*\/|$))/g;
-  return text.replace(stringOrComment, (match, comment?: string) => comment?.replace(/./g, ' ') ?? match);
+/** Where those begin that have lost a character. In a comment the loss does no harm. */
+function garbledValues(document: Document): number[] {
+  const offsets: number[] = [];
+  visit(document, {
+    Scalar(_, { value, range }) {
+      if (range && String(value).includes(REPLACEMENT)) offsets.push(range[0]);
+    },
+  });
+  return offsets;
+}
+
+function lineAt(text: string, offset: number): number {
+  return text.slice(0, offset).split('\n').length;
+}
+
+/** The sample in the autoscaler's README has such comments. In a YAML document, the same signs belong to a script. */
+function withoutJsonComments(whole: string): { text: string; openComment?: number } {
+  let text = '';
+  for (const part of whole.split(/(?<=^|\n)(---|\.\.\.)(?=\s|$)/)) {
+    const { blanked, open } = blankComments(part);
+    // YAML may begin with a bracket too, but then leaves its first key unquoted.
+    const isJson = /^(?:[{[][\s{[]*(?:["}\]]|$)|$)/.test(blanked.trimStart());
+    if (isJson && open !== undefined) return { text: whole, openComment: text.length + open };
+    text += isJson ? blanked : part;
+  }
+  return { text };
+}
+
+/** Blanks take their place, so that positions hold. `open` is where one begins that does not end. */
+function blankComments(text: string): { blanked: string; open?: number } {
+  const stringOrComment = /"[^"\\\n]*(?:\\.[^"\\\n]*)*"?|'[^'\n]*'|(?<![\w:/])(\/\/.*|\/\*[^]*?(?:\*\/|$)|(?<!\S)#.*)/g;
+  let open: number | undefined;
+  const blanked = text.replace(stringOrComment, (match, comment: string | undefined, offset: number) => {
+    if (comment?.startsWith('/*') && !comment.slice(2).endsWith('*/')) open = offset;
+    return comment?.replace(/.+/g, (line) => ' '.repeat(line.length)) ?? match;
+  });
+  return { blanked, open };
 }
 
 function hasTooManyTokens(text: string): boolean {

@@ -13,6 +13,7 @@ describe('the same groups, saved another way', () => {
     ['JSON', json],
     ['JSON with tabs', json.replaceAll('  ', '\t')],
     ['JSON with comments', `// Ours\n${json.replace('"min": 0,', '"min": 0, // idle\n /* "max": 9,\n */')}`],
+    ['JSON with comments after YAML', `# Ours\nimage: ubuntu-24.04\n--- # Theirs\n/* a */ ${json} // b`],
     ['CRLF', yaml.replaceAll('\n', '\r\n')],
     ['a byte-order mark', `\uFEFF${yaml}`],
     ['UTF-16', utf16(`\uFEFF${yaml}`)],
@@ -31,6 +32,27 @@ describe('the same groups, saved another way', () => {
   it('lets many pools share an anchor', () => {
     const others = Array.from({ length: 150 }, (_, n) => `  - { <<: *base, name: p${n} }\n`).join('');
     expect(groupsOf(`pools:\n  - &base ${JSON.stringify(pool)}\n${others}`).pools).toHaveLength(151);
+  });
+});
+
+describe('an inline boot script', () => {
+  const inline = (script: string) => `pools:\n  - <<: ${JSON.stringify(pool)}\n    cloudInit: |\n      ${script}\n`;
+  const script = 'rm -f "$D"/* // x */';
+
+  it.each([
+    ['after a JSON document', `{"fileOnly": true} // Ours\n---\n${inline(script)}`],
+    ['in YAML with braces', `{ pools: [{ <<: ${JSON.stringify(pool)}, cloudInit: '${script}\n\n  ' }] }`],
+  ])('keeps what looks like a comment %s', (_, input) => {
+    expect(groupsOf(input).pools[0]?.cloudInit).toBe(`${script}\n`);
+  });
+
+  it('is refused in Windows-1252, which would garble it', () => {
+    const input = `# Größe\n${inline('echo Größe')}`;
+    expect(refusalOf(Buffer.from(input, 'latin1'))).toBe(
+      'groups.yaml: line 5 has a character in another encoding: save it as UTF-8',
+    );
+    expect(groupsOf(input).pools[0]?.cloudInit).toBe('echo Größe\n');
+    expect(groupsOf(inline('echo \uFFFD')).pools[0]?.cloudInit).toBe('echo \uFFFD\n');
   });
 });
 
@@ -101,6 +123,11 @@ describe('a file that is refused whole', () => {
       'from a web page',
       yaml.replace(' ', '\u00A0'),
       'line 1, column 1 is not valid YAML or JSON: it has a no-break space',
+    ],
+    [
+      'with an open comment',
+      `${'#\n'.repeat(2)}---\n{"image": "a"} /* b\n---\n${yaml}# */`,
+      'line 4 opens a comment that never ends',
     ],
     ['with documents that disagree', `image: a\n---\n${yaml}`, 'imagesForArch differs between documents'],
     ['over 5 MiB', `${yaml}#${'x'.repeat(5 * 1024 * 1024)}`, 'it is larger than 5 MiB'],
