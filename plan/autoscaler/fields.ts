@@ -1,5 +1,5 @@
 // The fields that both formats of a groups file share, and the wording of what is wrong with one.
-import { closest, distance } from 'fastest-levenshtein';
+import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
 import { quote, type Problem } from '../problem.js';
 import { isLabelKey, isLabelValue } from '../syntax/labels.js';
@@ -19,15 +19,20 @@ const labelKey = matching(`an optional domain and "/", then ${LABEL_RULE}`, isLa
 const labelValue = matching(LABEL_RULE, isLabelValue);
 const effect = oneOf('NoSchedule', 'PreferNoSchedule', 'NoExecute');
 
-/** A boot script pasted into the wrong field is long or has several lines, and is not repeated. */
-function shown(text: string): string {
-  return text.length > 100 || /\n|^#/.test(text) ? `a text of ${text.length} characters` : quote(text);
+/** A boot script pasted into the wrong place is long, has several lines or reads as a command, and is not repeated. */
+export function shown(text: string): string {
+  const isCommand = /\s/.test(text) && /[|;&$]|\w=|\s--?\w/.test(text);
+  return text.length > 100 || /\n|^#/.test(text) || isCommand ? withheld(text) : quote(text);
 }
 
-export function field<T>({ accepts, parse }: Parser<T>): z.ZodType<T> {
+function withheld(text: string): string {
+  return `a text of ${text.length} characters`;
+}
+
+export function field<T>({ accepts, parse }: Parser<T>, show = shown): z.ZodType<T> {
   return z.string().transform((text, context) => {
     const value = parse(text.trim());
-    if (value === undefined) context.addIssue(`is ${shown(text)}: it must be ${accepts}`);
+    if (value === undefined) context.addIssue(`is ${show(text)}: it must be ${accepts}`);
     return value ?? z.NEVER;
   });
 }
@@ -44,8 +49,9 @@ export function mapping<Shape extends z.ZodRawShape>(
 ): z.ZodType<z.output<z.ZodObject<Shape>>> {
   const known = Object.keys(shape);
   const complaint = (key: string): string | undefined => {
-    const nearest = closest(key, known);
-    const isTypo = distance(key.toLowerCase(), nearest.toLowerCase()) <= 2;
+    const distances = known.map((one) => distance(key.toLowerCase(), one.toLowerCase()));
+    const least = Math.min(...distances);
+    const [nearest, isTypo] = [known[distances.indexOf(least)], least <= 2];
     if (onlyTypos && !isTypo) return undefined;
     // Anything but a word may be a line of a boot script that has lost its indentation.
     const which = isTypo || /^[a-z_-]{1,30}\d{0,3}$/i.test(key) ? `the unknown key ${quote(key)}` : 'an unknown key';
@@ -101,11 +107,13 @@ export const taint = z
     parseWithin<PoolTaint>(typeof input === 'string' ? taintText : taintMapping, input, context),
   );
 
+/** Its name invites the script itself, or the credential, so a wrong value is never repeated. */
 export const secretKey: z.ZodType<SecretKey> = field(
   parser('the name of a Secret, or name/key', (text) => {
     const [, name = '', key] = /^([^/]*)(?:\/([\w.-]+))?$/.exec(text) ?? [];
     return isHostName(name) ? { name, key } : undefined;
   }),
+  withheld,
 );
 
 function parseWithin<T>(schema: z.ZodType<T>, input: unknown, context: z.RefinementCtx): T {

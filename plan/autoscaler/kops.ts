@@ -16,10 +16,13 @@ const purposeSchema = z.object({ spec: z.object({ role, autoscale: optional(fiel
 const kubelet = optional(z.object({ nodeLabels: optional(labels) }));
 const clusterSchema = z.object({ spec: z.object({ cloudLabels: optional(labels), kubelet }) });
 
+const clusterName = field(matching('a cluster name that fits a label', isClusterName));
+
 const workerSchema = z.object({
   metadata: z.object({
     name: field(fields.poolName),
-    labels: z.object({ [CLUSTER_LABEL]: field(matching('a cluster name that fits a label', isClusterName)) }),
+    // Without any labels, the message must still name the one that is needed.
+    labels: z.preprocess((given) => given ?? {}, z.object({ [CLUSTER_LABEL]: clusterName })),
     annotations: optional(z.object({ [SECRET_ANNOTATION]: optional(fields.secretKey) })),
   }),
   // kops has many more fields, and adds to them. Those that Hetzner's autoscaler cannot use are passed over.

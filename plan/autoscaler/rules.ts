@@ -31,7 +31,10 @@ function image(pool: Pool, groups: Groups): string | undefined {
   const architecture = pool.serverType.startsWith('cax') ? 'arm64' : 'amd64';
   // The autoscaler does not fall back to the global image for an architecture that a pool's own leave out.
   if ((pool.imagesForArch ?? groups.imagesForArch)?.[architecture]) return undefined;
-  return `imagesForArch.${architecture} is missing, which ${pool.serverType} needs: set it, or image`;
+  const cure = pool.imagesForArch
+    ? 'set it in the pool, whose images replace the global ones whole'
+    : 'set it, or image';
+  return `imagesForArch.${architecture} is missing, which ${pool.serverType} needs: ${cure}`;
 }
 
 function placement(pool: Pool, { pools }: Groups): string | undefined {

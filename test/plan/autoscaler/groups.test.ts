@@ -65,6 +65,7 @@ describe('refusals name the file, the pool and the field', () => {
     [{ max: [1] }, 'max must be a single value'],
     [{ serverType: 'cx23:x' }, 'serverType is "cx23:x"'],
     [{ serverlabels: {} }, 'it has the unknown key "serverlabels": write serverLabels'],
+    [{ MAX: 3 }, 'it has the unknown key "MAX": write max'],
     [{ sshKey: 'a' }, 'it has the unknown key "sshKey": the keys are name, min'],
     [{ imagesForArch: { x86: 'a' } }, 'imagesForArch has the unknown key "x86"'],
     [{ image: undefined }, 'imagesForArch.amd64 is missing'],
@@ -78,7 +79,7 @@ describe('refusals name the file, the pool and the field', () => {
     [{ taints: ['a=b:NoSchedule', 'a:NoSchedule'] }, 'taints has "a:NoSchedule" twice'],
     [{ subnetIPRange: '10.0.1.0' }, 'subnetIPRange is "10.0.1.0"'],
     [{ placementGroup: 'spread', max: 11 }, 'placementGroup "spread" holds 10 servers'],
-    [{ cloudInitSecret: 'a/b/c' }, 'cloudInitSecret is "a/b/c"'],
+    [{ cloudInitSecret: 'a/b/c' }, 'cloudInitSecret is a text of 5 characters: it must be the name of a Secret'],
   ])('%j', (change, text) => {
     expect(refusalOf({ pools: [{ ...pool, ...change }] })).toContain(`groups.yaml: pool "web": ${text}`);
   });
@@ -94,7 +95,9 @@ describe('refusals name the file, the pool and the field', () => {
 
   it("a pool's own images, which hide the global ones", () => {
     const arm = { ...pool, serverType: 'cax11', image: undefined, imagesForArch: { amd64: 'a' } };
-    expect(refusalOf({ image: 'b', pools: [arm] })).toContain('imagesForArch.arm64 is missing, which cax11 needs');
+    expect(refusalOf({ image: 'b', pools: [arm] })).toContain(
+      'imagesForArch.arm64 is missing, which cax11 needs: set it in the pool, whose images replace the global ones whole',
+    );
   });
 
   it('every mistake at once', () => {
@@ -153,6 +156,10 @@ describe('a boot script in the wrong place is not quoted', () => {
     `join --token ${token}: now`,
     { pools: [{ ...pool, cloudInit: { runcmd: [token] } }] },
     { pools: [{ ...pool, cloudInitSecret: fixture('boot.sh') }] },
+    { pools: [{ ...pool, cloudInitSecret: `curl -sfL https://get.k3s.io | K3S_TOKEN=${token} sh -` }] },
+    { pools: [{ ...pool, cloudInitSecret: `join ${token}` }] },
+    { pools: [{ ...pool, name: `join --token ${token}` }] },
+    { pools: [{ ...pool, labels: { a: `TOKEN=${token} join` } }] },
     { pools: [{ ...pool, name: `#!/bin/sh\n${token}` }] },
   ])('case %#', (input) => {
     expect(refusalOf(input)).not.toContain('0123456789');
@@ -200,6 +207,11 @@ describe('kops', () => {
   it('takes the name of the Secret from an annotation', () => {
     const annotated = kops.replace('  name: nodes-hel1', '$&\n  annotations: { lotse/cloud-init-secret: join/sh }');
     expect(groupsOf(annotated).pools[0]?.cloudInitSecret).toEqual({ name: 'join', key: 'sh' });
+  });
+
+  it('names the label that a group without any lacks', () => {
+    const bare = kops.replace(/^ {2}labels:\n( {4}.*\n)+/gm, '');
+    expect(refusalOf(bare)).toContain('metadata.labels.kops.k8s.io/cluster is missing: add it');
   });
 
   it.each([
