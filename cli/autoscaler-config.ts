@@ -88,7 +88,7 @@ async function readScripts({ file, pools }: Groups, assignments: string[]): Prom
   }
   for (const pool of pools) {
     if (pool.cloudInit === undefined || scripts.has(pool)) continue;
-    scripts.set(pool, { origin: 'inline', bytes: Buffer.from(pool.cloudInit) });
+    scripts.set(pool, { origin: 'inline', isInline: true, bytes: Buffer.from(pool.cloudInit) });
   }
   return scripts;
 }

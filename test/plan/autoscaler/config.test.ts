@@ -1,8 +1,10 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import type { Container, DataObject, Deployment, Found } from '../../../kube/autoscaler.js';
+import { podSpecSchema } from '../../../kube/autoscaler-pod.js';
+import type { DataObject, Deployment, Found } from '../../../kube/autoscaler.js';
+import { readBootScript } from '../../../plan/autoscaler/boot-script.js';
 import { base64, nodesFlags, secretData } from '../../../plan/autoscaler/config.js';
-import { planRollout } from '../../../plan/autoscaler/deployment.js';
+import { needsVariableKey, planRollout } from '../../../plan/autoscaler/deployment.js';
 import { scriptsIn } from '../../../plan/autoscaler/sources.js';
 import { autoscalerVersion, ignoredFields } from '../../../plan/autoscaler/version.js';
 import { configure, fixture, groupsOf, messages, pool } from './support.js';
@@ -80,12 +82,32 @@ describe('a boot script', () => {
 
   it.each([
     ['\uFEFF#cloud-config\n', 'begins with a byte-order mark'],
+    ['#!/bin/sh set -e join\n', 'has only one line'],
     ['#!/bin/sh\r\njoin\r\n', 'has CRLF'],
     ['Content-Type: multipart/mixed\r\n\r\n#!/bin/sh\r\n', 'has CRLF'],
   ])('%j passes with a warning', (script, text) => {
     const { json, problems } = configure(one, script);
     expect(JSON.parse(json!).nodeConfigs.web.cloudInit).toBe(script);
     expect(problems).toMatchObject([{ severity: 'warning', message: expect.stringContaining(text) }]);
+  });
+
+  it('may be one line that includes another', () => {
+    expect(configure(one, '#include https://example.com/boot.sh\n').problems).toEqual([]);
+  });
+
+  const inline = (text: string) => {
+    const [written] = groupsOf(`pools:\n  - <<: ${JSON.stringify(pool)}\n    cloudInit: ${text}\n`).pools;
+    return readBootScript(written!, { origin: 'inline', isInline: true, bytes: Buffer.from(written!.cloudInit!) });
+  };
+
+  it.each(['./boot.sh', '!include boot.sh', 'scripts/boot', 'C:\\größe\\boot.sh'])('is not the path %s', (text) => {
+    const result = inline(text);
+    expect(result.text).toBeUndefined();
+    expect(messages(result)).toContain('looks like a path, which Lotse does not follow: pass --cloud-init web=FILE');
+  });
+
+  it.each([`'{"ignition":{}}'`, btoa('#!/bin/sh\njoin\n'.repeat(3))])('may be the single word %s', (text) => {
+    expect(inline(text).problems).toEqual([]);
   });
 
   it('may have CRLF in the frame of a MIME archive', () => {

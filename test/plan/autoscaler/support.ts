@@ -32,7 +32,7 @@ export function refusalOf(input: Input): string {
 }
 
 /** Gives every pool the same boot script. */
-export function configure(input: Input, script: string | Buffer = '#!/bin/sh\n', carrier: Carrier = 'secret') {
+export function configure(input: Input, script: string | Buffer = '#!/bin/sh\njoin\n', carrier: Carrier = 'secret') {
   const groups = groupsOf(input);
   const scripts = new Map(groups.pools.map((one) => [one, { origin: 'boot.sh', bytes: Buffer.from(script) }]));
   return planConfig(groups, scripts, carrier);
