@@ -4,7 +4,8 @@ import { codeOf } from '../lib/errors.js';
 import { MAX_SCRIPT_BYTES, type BootScript } from '../plan/autoscaler/boot-script.js';
 import { base64, nodesFlags, planConfig, SECRET_NAME, secretData } from '../plan/autoscaler/config.js';
 import { MAX_FILE_BYTES } from '../plan/autoscaler/documents.js';
-import { readGroups } from '../plan/autoscaler/groups.js';
+import { shown } from '../plan/autoscaler/fields.js';
+import { readGroups, type GroupsFile } from '../plan/autoscaler/groups.js';
 import { checkOffer } from '../plan/autoscaler/offer.js';
 import { refusal, type Groups, type Pool } from '../plan/autoscaler/pool.js';
 import { ignoredFields } from '../plan/autoscaler/version.js';
@@ -15,7 +16,7 @@ import { readAll } from '../worker/settings/read.js';
 import { variables } from '../worker/settings/variables.js';
 
 export interface AutoscalerConfigOptions {
-  file: string;
+  file: string[];
   cloudInit?: string[];
   output?: string;
   namespace?: string;
@@ -40,8 +41,7 @@ export async function autoscalerConfig(options: AutoscalerConfigOptions): Promis
   const cloud = readAll(cloudVariables, process.env, errors);
   if (errors.length > 0) throw new Error(errors.join('\n'));
 
-  const name = options.file === '-' ? 'standard input' : options.file;
-  const { groups, problems } = readGroups([{ name, bytes: await readUpTo('--file', options.file, MAX_FILE_BYTES) }]);
+  const { groups, problems } = readGroups(await readFiles(options.file));
   if (!groups) return tell(problems);
 
   const scripts = await readScripts(groups, options.cloudInit ?? []);
@@ -73,18 +73,36 @@ function render(groups: Groups, json: string, { output, namespace }: Values<type
   }
 }
 
+async function readFiles(paths: string[]): Promise<GroupsFile[]> {
+  const files: GroupsFile[] = [];
+  for (const path of paths) {
+    const bytes = await readUpTo(path, MAX_FILE_BYTES);
+    if (typeof bytes === 'string') {
+      throw new Error(`--file is ${shown(path)}, which cannot be read (${bytes}): name a readable file`);
+    }
+    files.push({ name: path === '-' ? 'standard input' : path, bytes });
+  }
+  return files;
+}
+
 /** A file takes the place of a script that is written into the groups. */
 async function readScripts({ file, pools }: Groups, assignments: string[]): Promise<Map<Pool, BootScript>> {
   const scripts = new Map<Pool, BootScript>();
   for (const assignment of assignments) {
-    // Neither message repeats more than a name, for "$(cat FILE)" puts the script itself here.
-    const [, name, path] = /^([\w.-]+)=(.+)$/.exec(assignment) ?? [];
+    // No message repeats more than a name, for "$(cat FILE)" or "$(base64 FILE)" puts the script itself here.
+    const [, name, path] = /^([\w.-]+)=(?!=)(.+)$/.exec(assignment) ?? [];
     if (name === undefined || path === undefined) throw new Error('--cloud-init must be POOL=FILE');
     const pool = pools.find((one) => one.name === name);
     const names = some(pools.map((one) => one.name));
     if (!pool) throw new Error(`--cloud-init names the pool ${quote(name)}, but ${file} has only ${names}`);
     if (scripts.has(pool)) throw new Error(`--cloud-init names the pool ${quote(name)} twice: keep one`);
-    scripts.set(pool, { origin: path, bytes: await readUpTo(`--cloud-init ${name}`, path, MAX_SCRIPT_BYTES) });
+    const bytes = await readUpTo(path, MAX_SCRIPT_BYTES);
+    if (typeof bytes === 'string') {
+      throw new Error(
+        `--cloud-init ${name} names a file that cannot be read (${bytes}): give the script's path, not its content`,
+      );
+    }
+    scripts.set(pool, { origin: path, bytes });
   }
   for (const pool of pools) {
     if (pool.cloudInit === undefined || scripts.has(pool)) continue;
@@ -93,8 +111,11 @@ async function readScripts({ file, pools }: Groups, assignments: string[]): Prom
   return scripts;
 }
 
-/** Stops once it has more than `limit` bytes, which is enough to refuse the file. */
-async function readUpTo(flag: string, path: string, limit: number): Promise<Buffer> {
+/**
+ * Stops once it has more than `limit` bytes, which is enough to refuse the file. Of an error it returns only the code,
+ * because the message repeats the path.
+ */
+async function readUpTo(path: string, limit: number): Promise<Buffer | string> {
   const chunks: Buffer[] = [];
   let length = 0;
   try {
@@ -104,9 +125,7 @@ async function readUpTo(flag: string, path: string, limit: number): Promise<Buff
       if (length > limit) break;
     }
   } catch (error) {
-    throw new Error(`${flag} is ${quote(path)}, which cannot be read (${codeOf(error)}): name a readable file`, {
-      cause: error,
-    });
+    return codeOf(error) ?? 'unknown error';
   }
   return Buffer.concat(chunks);
 }

@@ -69,7 +69,7 @@ program
 program
   .command('autoscaler-config')
   .description("Print the cluster-autoscaler's configuration. Offline, unless HCLOUD_TOKEN is set.")
-  .requiredOption('--file <groups>', 'the pools as YAML or JSON, or kops InstanceGroups; - for standard input')
+  .requiredOption('--file <groups...>', 'the pools as YAML or JSON, or kops InstanceGroups; - for standard input')
   .option('--cloud-init <pool=file...>', "a pool's boot script")
   .option('--output <form>', 'json, base64, args or secret', 'json')
   .option('--namespace <name>', "the Secret's namespace", 'kube-system')

@@ -58,6 +58,24 @@ describe('without a token', () => {
     );
   });
 
+  it('adds up the pools of several files', async () => {
+    const { stdout } = await lotse([...groups, '--file', fixture('kops.yaml'), '--output', 'args']);
+    expect(stdout.match(/[\w-]+$/gm)).toEqual(['workers', 'batch', 'nodes-hel1']);
+  });
+
+  const line = 'curl -sfL https://get.k3s.io | K3S_TOKEN=0123456789 sh -';
+  const encoded = btoa(`#!/bin/sh\njoin 0123456789 ${'a'.repeat(20)}`);
+  it.each([
+    ['--cloud-init workers names a file that cannot be read (ENOENT)', ['--cloud-init', `workers=${line}`]],
+    ['--cloud-init workers names a file that cannot be read (ENOENT)', ['--cloud-init', `workers=${encoded}`]],
+    ['--cloud-init must be POOL=FILE', ['--cloud-init', encoded]],
+    ['--file is a text of', ['--file', `pools:\n  - cloudInit: ${line}`]],
+  ])('does not echo a script in place of a file (%#)', async (text, args) => {
+    const { code, stderr } = await lotse([...groups, ...args]);
+    for (const needle of ['0123456789', encoded.slice(0, 30)]) expect(stderr).not.toContain(needle);
+    expect({ code, stderr }).toEqual({ code: 1, stderr: expect.stringContaining(text) });
+  });
+
   it.each([
     ['pool "batch": cloudInit is missing', [...groups, '--cloud-init', `workers=${script}`]],
     ['pool "batch": cloudInit (/dev/null) is empty', [...groups, '--cloud-init', 'batch=/dev/null']],
