@@ -1,9 +1,9 @@
 // Boot scripts stay inside this activity: its report names objects and never holds their data.
 import { readOffer } from '../hetzner/offer.js';
-import { AutoscalerObjects, type DataObject, type Deployment, type Found, type Rollout } from '../kube/autoscaler.js';
+import { AutoscalerObjects, type DataObject, type Found } from '../kube/autoscaler.js';
 import { messageOf } from '../lib/errors.js';
-import { nodesFlags, planConfig, SECRET_NAME, secretData } from '../plan/autoscaler/config.js';
-import { planRollout } from '../plan/autoscaler/deployment.js';
+import { nodesFlags, planConfig, SECRET_NAME, secretData, VARIABLE_KEY } from '../plan/autoscaler/config.js';
+import { needsVariableKey, planRollout } from '../plan/autoscaler/deployment.js';
 import { checkOffer } from '../plan/autoscaler/offer.js';
 import type { Groups } from '../plan/autoscaler/pool.js';
 import { awaiting, bootScriptSecrets, groupsIn, scriptsIn, type AutoscalerPolicy } from '../plan/autoscaler/sources.js';
@@ -78,8 +78,16 @@ async function publish(pass: Pass, groups: Groups, json: string): Promise<void> 
   }
   const data = secretData(json, groups);
   const isStale = Object.entries(data).some(([key, value]) => secret?.data[key] !== value);
-  const due = await dueRollout(pass, groups, json);
-  if (!isStale && !due) return;
+  const name = policy.deployment;
+  const deployment = name ? present(pass, 'Deployment', name, await objects.deployment(name)) : undefined;
+  const { rollout, problems = [] } = deployment
+    ? planRollout(deployment, json, nodesFlags(groups), groups.fileOnly)
+    : {};
+  report.problems.push(...problems);
+  // The whole write waits, for the two keys must not come to differ.
+  const dropsKey = groups.fileOnly && secret?.data[VARIABLE_KEY] !== undefined;
+  if (dropsKey && deployment && needsVariableKey(deployment)) return;
+  if (!isStale && !rollout) return;
 
   // Hetzner is asked only before a write, so that a converged pass costs no request.
   const doubts = checkOffer(groups, await readOffer(context.project()));
@@ -93,24 +101,11 @@ async function publish(pass: Pass, groups: Groups, json: string): Promise<void> 
     await objects.writeSecret(SECRET_NAME, secret, data);
     report.changes.push(`write Secret ${policy.namespace}/${SECRET_NAME}`);
   }
-  if (due) {
+  if (deployment && rollout) {
     signal.throwIfAborted();
-    await objects.roll(due.deployment, due.rollout);
-    report.changes.push(`roll Deployment ${due.deployment.key}`);
+    await objects.roll(deployment, rollout);
+    report.changes.push(`roll Deployment ${deployment.key}`);
   }
-}
-
-async function dueRollout(
-  pass: Pass,
-  groups: Groups,
-  json: string,
-): Promise<{ deployment: Deployment; rollout: Rollout } | undefined> {
-  const name = pass.policy.deployment;
-  const deployment = name && present(pass, 'Deployment', name, await pass.objects.deployment(name));
-  if (!deployment) return undefined;
-  const { rollout, problems } = planRollout(deployment, json, nodesFlags(groups));
-  pass.report.problems.push(...problems);
-  return rollout && { deployment, rollout };
 }
 
 /** The object, or undefined after saying why not. */

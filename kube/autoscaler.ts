@@ -1,6 +1,7 @@
 // The ConfigMap, the Secrets and the Deployment of the `autoscaler` workflow. Its Role grants each by name.
 import { z } from 'zod';
 import { isKubeError, KubeError, path, type KubeApi, type KubeRequest } from './api.js';
+import { podSpecSchema, type Invocation, type Pod } from './autoscaler-pod.js';
 import { metadataSchema, type KubeObject } from './objects.js';
 
 /** Undefined if there is no such object. */
@@ -12,26 +13,18 @@ export interface DataObject extends KubeObject {
   data: Record<string, string>;
 }
 
-export interface Container {
-  name: string;
-  command: string[];
-  args: string[];
-}
-
-export interface Deployment extends KubeObject {
+export interface Deployment extends KubeObject, Pod {
   /** Unlike the resource version, it ignores the status. */
   generation: number;
   podAnnotations: Record<string, string>;
-  containers: Container[];
 }
 
 export interface Rollout {
-  container: Container;
+  container: Invocation;
   podAnnotations: Record<string, string>;
 }
 
 const strings = z.record(z.string(), z.string()).default({});
-const words = z.array(z.string()).default([]);
 
 const secretSchema: z.ZodType<DataObject> = z
   .object({ metadata: metadataSchema, data: strings })
@@ -45,10 +38,7 @@ const configMapSchema: z.ZodType<DataObject> = z
     return { ...metadata, data: { ...Object.fromEntries(encoded), ...binaryData } };
   });
 
-const podSchema = z.object({
-  metadata: z.object({ annotations: strings }),
-  spec: z.object({ containers: z.array(z.object({ name: z.string(), command: words, args: words })) }),
-});
+const podSchema = z.object({ metadata: z.object({ annotations: strings }), spec: podSpecSchema });
 
 const deploymentSchema: z.ZodType<Deployment> = z
   .object({ metadata: z.looseObject({ generation: z.number() }), spec: z.object({ template: podSchema }) })
@@ -56,7 +46,7 @@ const deploymentSchema: z.ZodType<Deployment> = z
     ...metadataSchema.parse(metadata),
     generation: metadata.generation,
     podAnnotations: template.metadata.annotations,
-    containers: template.spec.containers,
+    ...template.spec,
   }));
 
 export class AutoscalerObjects {
@@ -86,26 +76,30 @@ export class AutoscalerObjects {
       ? { patch: 'merge', body: { metadata: { resourceVersion: current.resourceVersion }, data: edits } }
       : { patch: 'apply', body: { apiVersion: 'v1', kind: 'Secret', metadata, data } };
     const query = { fieldManager: 'lotse' };
-    try {
-      await this.api.send({ ...request, method: 'PATCH', path: this.secretPath(name), query }, z.unknown());
-    } catch (error) {
-      if (!(error instanceof KubeError) || error.status === undefined) throw error;
-      // An admission policy may quote the object that it refuses, so the server's words go no further.
-      throw new KubeError(
-        `Kubernetes answered the write of Secret ${this.namespace}/${name} with HTTP ${error.status}: check Lotse's Role, admission policies, and that the Secret is not immutable`,
-        error.status,
-      );
-    }
+    const checks = "Lotse's Role, admission policies, and that the Secret is not immutable";
+    await this.write({ ...request, path: this.secretPath(name), query }, `Secret ${this.namespace}/${name}`, checks);
   }
 
   /** Fails with 409 if the Deployment has changed since it was read. */
   async roll({ name, resourceVersion }: Deployment, { container, podAnnotations }: Rollout): Promise<void> {
     const template = { metadata: { annotations: podAnnotations }, spec: { containers: [container] } };
     const body = { metadata: { resourceVersion }, spec: { template } };
-    await this.api.send(
-      { method: 'PATCH', path: this.deploymentPath(name), patch: 'strategic-merge', body },
-      z.unknown(),
-    );
+    const request = { path: this.deploymentPath(name), patch: 'strategic-merge', body } as const;
+    await this.write(request, `Deployment ${this.namespace}/${name}`, "Lotse's Role and admission policies");
+  }
+
+  private async write(request: Omit<KubeRequest, 'method'>, object: string, checks: string): Promise<void> {
+    try {
+      await this.api.send({ ...request, method: 'PATCH' }, z.unknown());
+    } catch (error) {
+      if (!(error instanceof KubeError) || error.status === undefined) throw error;
+      // An admission policy may quote the object that it refuses, so the server's words go no further.
+      const cure = error.status === 409 ? 'it changed meanwhile, and Lotse tries again' : `check ${checks}`;
+      throw new KubeError(
+        `Kubernetes answered the write of ${object} with HTTP ${error.status}: ${cure}`,
+        error.status,
+      );
+    }
   }
 
   private secretPath(name: string): string {

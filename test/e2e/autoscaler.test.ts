@@ -16,6 +16,9 @@ const credential = 'abcdef.0123456789abcdef';
 const script = readFileSync(new URL('../fixtures/autoscaler/boot.sh', import.meta.url), 'utf8');
 const pool = { name: 'workers', min: 0, max: 5, serverType: 'cpx32', location: 'hel1', serverLabels: { team: 'shop' } };
 
+const variable = 'HCLOUD_CLUSTER_CONFIG';
+const fromSecret = { name: variable, valueFrom: { secretKeyRef: { name: 'hcloud-autoscaler-config', key: variable } } };
+
 const stack = useStack({
   chartValues: {
     autoscaler: {
@@ -53,6 +56,10 @@ const secret = () => stack.kube.get<Stored>(secretPath);
 const deployment = async () => (await stack.kube.get<Stored>(deploymentPath))!;
 const generation = async () => (await deployment()).metadata.generation;
 const command = async () => (await deployment()).spec.template.spec.containers[0]!.command;
+async function editPod(container: object, pod = {}) {
+  const containers = [{ ...(await deployment()).spec.template.spec.containers[0], ...container }];
+  await stack.kube.patch(deploymentPath, { spec: { template: { spec: { containers, ...pod } } } });
+}
 const problems = async () => (await statusOf(stack, 'autoscaler'))?.problems.map(({ message }) => message).join('\n');
 const events = () => stack.kube.events('ConfigMap', `${namespace}/groups`);
 const workflow = () => stack.temporal.client.workflow.getHandle('autoscaler');
@@ -73,7 +80,9 @@ async function cloud(method: string, path: string, body?: object) {
 beforeAll(async () => {
   const labels = { app: 'autoscaler' };
   const flags = ['--cloud-provider=hetzner', '--nodes=0:1:cx23:fsn1:old', '--v=2'];
-  const containers = [{ name: 'main', image: 'cluster-autoscaler', command: ['./cluster-autoscaler', ...flags] }];
+  const containers = [
+    { name: 'main', image: 'cluster-autoscaler', command: ['./cluster-autoscaler', ...flags], env: [fromSecret] },
+  ];
   const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } };
   await apply('Deployment', 'autoscaler', { apiVersion: 'apps/v1', spec });
   await stack.lotse.start();
@@ -217,7 +226,7 @@ describe('the autoscaler workflow', () => {
       role!.rules.map((rule) => (rule.resources[0] === 'deployments' ? { ...rule, verbs: ['get'] } : rule)),
     );
     await setScript(`${script}reboot\n`);
-    await expect.poll(problems).toContain('cannot patch resource "deployments"');
+    await expect.poll(problems).toContain('write of Deployment scaling/autoscaler with HTTP 403');
     await stack.lotse.kill();
     expect(await publishedScript()).toBe(`${script}reboot\n`);
     expect(await generation()).toBe(before);
@@ -227,8 +236,26 @@ describe('the autoscaler workflow', () => {
     await expect.poll(generation).toBe(before + 1);
   });
 
-  it('drops the key for the variable when only a file is wanted', async () => {
+  it('leaves a Deployment alone that has a configuration of its own', async () => {
+    await editPod({ env: [{ name: variable, value: script }] });
+    await setPools({ ...pool, max: 9 });
+    await expect.poll(problems).toContain('does not take its configuration from Secret hcloud-autoscaler-config');
+    expect(await resync(stack, 'autoscaler')).toMatchObject({ state: 'blocked' });
+    expect(await command()).toContain('--nodes=0:8:cpx32:hel1:workers');
+    await editPod({ env: [fromSecret] });
+    await expect.poll(command).toContain('--nodes=0:9:cpx32:hel1:workers');
+  });
+
+  it('drops the key for the variable when only a file is wanted, once the pod can do without it', async () => {
+    const before = [await secret(), await deployment()];
     await setGroups(stringify({ image: 'ubuntu-24.04', fileOnly: true, pools: [pool] }));
+    await expect.poll(problems).toContain('needs the key HCLOUD_CLUSTER_CONFIG');
+    expect([await secret(), await deployment()]).toEqual(before);
+
+    const env = [{ name: 'HCLOUD_CLUSTER_CONFIG_FILE', value: '/config/cluster-config.json' }];
+    const volumes = [{ name: 'config', secret: { secretName: 'hcloud-autoscaler-config' } }];
+    await editPod({ env, volumeMounts: [{ name: 'config', mountPath: '/config' }] }, { volumes });
+    await reaches(stack, 'autoscaler');
     await expect.poll(async () => Object.keys((await secret())!.data)).toEqual(['cluster-config.json']);
   });
 

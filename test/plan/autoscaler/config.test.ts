@@ -156,10 +156,11 @@ describe('the Secret with a boot script', () => {
 describe('the Deployment', () => {
   const provider = '--cloud-provider=hetzner';
   const flags = ['--nodes=0:1:cx23:fsn1:a', '--nodes=0:2:cx23:fsn1:b'];
-  const deployment = (container: Partial<Container>, podAnnotations = {}) => {
-    const containers = [{ name: 'sidecar' }, { name: 'main', ...container }];
-    const whole = containers.map((each) => ({ command: [], args: [], ...each }));
-    return { key: 'ns/ca', podAnnotations, containers: whole } as Partial<Deployment> as Deployment;
+  const [name, key] = ['hcloud-autoscaler-config', 'HCLOUD_CLUSTER_CONFIG'];
+  const reference = (more = {}) => ({ name: key, valueFrom: { secretKeyRef: { name, key, ...more } } });
+  const deployment = (container: object, podAnnotations = {}, pod = {}) => {
+    const containers = [{ name: 'sidecar' }, { name: 'main', env: [reference()], ...container }];
+    return { key: 'ns/ca', podAnnotations, ...podSpecSchema.parse({ containers, ...pod }) } as Deployment;
   };
 
   it.each([
@@ -178,6 +179,72 @@ describe('the Deployment', () => {
     expect(planRollout(rolled, '{}', flags)).toEqual({ problems: [] });
     expect(planRollout(rolled, '{"a":1}', flags).rollout).toBeDefined();
     expect(planRollout(rolled, '{}', flags.slice(1)).rollout).toBeDefined();
+  });
+
+  const mount = { name: 'config', mountPath: '/etc/ca/' };
+  const file = { name: 'HCLOUD_CLUSTER_CONFIG_FILE', value: '/etc/ca/cluster-config.json' };
+  const mounted = { env: [file], volumeMounts: [mount] };
+  const volume = (more = {}) => ({ volumes: [{ name: 'config', secret: { secretName: name, ...more } }] });
+  const envFrom = [{ secretRef: { name } }];
+  const literal = { name: key, value: 'a boot script' };
+  const [unused, inUse] = ['AutoscalerSecretUnused', 'AutoscalerKeyInUse'];
+
+  // The last two are what becomes of it without fileOnly, and with.
+  it.each<[string, object, object, string, string]>([
+    ['a secretKeyRef', { env: [reference()] }, {}, 'rolls', inUse],
+    ['envFrom', { env: [], envFrom }, {}, 'rolls', inUse],
+    ['a file', mounted, volume(), 'rolls', 'rolls'],
+    ['a file and envFrom', { ...mounted, envFrom }, volume(), 'rolls', 'rolls'],
+    ['a file and a secretKeyRef', { ...mounted, env: [file, reference()] }, volume(), 'rolls', inUse],
+    [
+      'a file and an optional one',
+      { ...mounted, env: [file, reference({ optional: true })] },
+      volume(),
+      'rolls',
+      'rolls',
+    ],
+    ['a file and an empty variable', { ...mounted, env: [file, { name: key }] }, volume(), 'rolls', 'rolls'],
+    [
+      'a projected file',
+      mounted,
+      { volumes: [{ name: 'config', projected: { sources: [{ secret: { name } }] } }] },
+      'rolls',
+      'rolls',
+    ],
+    [
+      'a renamed file at a subPath',
+      { env: [file], volumeMounts: [{ ...mount, mountPath: file.value, subPath: 'a' }] },
+      volume({ items: [{ key: 'cluster-config.json', path: 'a' }] }),
+      'rolls',
+      'rolls',
+    ],
+    ['a volume of the other key', mounted, volume({ items: [{ key, path: 'cluster-config.json' }] }), unused, inUse],
+    [
+      "an init container's secretKeyRef",
+      mounted,
+      { ...volume(), initContainers: [{ env: [reference()] }] },
+      'rolls',
+      inUse,
+    ],
+    ['nothing', { env: [] }, {}, unused, unused],
+    ['a literal over envFrom and a file', { ...mounted, env: [file, literal], envFrom }, volume(), unused, unused],
+    ['another Secret', { env: [reference({ name: 'other' })] }, {}, unused, unused],
+    ['the wrong key', { env: [reference({ key: 'cluster-config.json' })] }, {}, unused, unused],
+    ['envFrom with a prefix', { env: [], envFrom: [{ ...envFrom[0], prefix: 'A_' }] }, {}, unused, unused],
+    [
+      'a file beside the mount',
+      { ...mounted, env: [{ ...file, value: '/etc/cluster-config.json' }] },
+      volume(),
+      unused,
+      unused,
+    ],
+    ['a file of another Secret', mounted, volume({ secretName: 'other' }), unused, unused],
+  ])('with %s', (_, container, pod, ...outcomes) => {
+    const found = deployment({ args: [provider], ...container }, {}, pod);
+    const plans = [false, true].map((fileOnly) => planRollout(found, '{}', flags, fileOnly));
+    expect(plans.map(({ rollout, problems }) => (rollout ? 'rolls' : problems[0]?.reason))).toEqual(outcomes);
+    expect(needsVariableKey(found)).toBe(outcomes[1] === inUse);
+    expect(JSON.stringify([found, plans])).not.toContain(literal.value);
   });
 
   it('is left alone if a shell starts the autoscaler', () => {
