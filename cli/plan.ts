@@ -21,7 +21,7 @@ function render({ objects, orphans, handback, warnings }: DryRun): string[] {
   return [
     ...section('Warnings', warnings),
     ...objects.flatMap(({ kind, key, changes, problems }) =>
-      section(`${kind.toLowerCase()}/${key}`, [
+      section(kind === 'Autoscaler' ? 'autoscaler' : `${kind.toLowerCase()}/${key}`, [
         ...changes.map(({ description, removal }) => (removal ? `- ${description}  [REMOVAL]` : `+ ${description}`)),
         ...problems.map(
           ({ severity, reason, message }) =>

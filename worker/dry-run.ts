@@ -1,8 +1,9 @@
-// `lotse plan`: the sweep's survey, without Temporal and without a single write.
+// `lotse plan`: the sweep's survey and the autoscaler's, without Temporal and without a single write.
 import type { Sides } from '../activities/context.js';
 import { findMachine } from '../activities/find-machine.js';
 import { readLedger, ROBOT_LEASE } from '../activities/robot-lease.js';
 import type { RobotSnapshot, RobotView } from '../activities/robot-view.js';
+import { surveyAutoscaler } from '../activities/survey-autoscaler.js';
 import { survey, type Finding } from '../activities/survey.js';
 import { RobotClient } from '../hetzner/robot.js';
 import { Lease } from '../kube/lease.js';
@@ -14,7 +15,7 @@ import type { Connections } from './connections.js';
 
 export interface DryRun {
   /** Only those with a change or a problem. */
-  objects: Pick<Finding, 'kind' | 'key' | 'changes' | 'problems'>[];
+  objects: (Pick<Finding, 'key' | 'changes' | 'problems'> & { kind: Finding['kind'] | 'Autoscaler' })[];
   /** `certain` is false where the load balancer may be another cluster's. */
   orphans: { id: number; name: string; certain: boolean }[];
   /** What a return to HCCM would mishandle. */
@@ -39,6 +40,11 @@ export async function dryRun(connections: Connections): Promise<DryRun> {
   };
   const { findings, world, failure } = await survey(sides, { priority: 'normal', looksAhead: true });
   if (failure) throw new Error(failure.message);
+  const objects: DryRun['objects'] = [...findings];
+  if (duties.autoscaler) {
+    const key = `${duties.autoscaler.namespace}/${duties.autoscaler.configMap}`;
+    objects.push({ kind: 'Autoscaler', key, ...(await surveyAutoscaler(sides, duties.autoscaler)) });
+  }
 
   const notes = (object: string, messages: string[]): DryRun['handback'] =>
     messages.map((message) => ({ object, message }));
@@ -52,7 +58,7 @@ export async function dryRun(connections: Connections): Promise<DryRun> {
     handback.push(...notes(`service/${spec.service.key}`, serviceHandback(spec, (world as World).policy)));
 
   return {
-    objects: findings
+    objects: objects
       .filter(({ changes, problems }) => changes.length + problems.length > 0)
       .map(({ kind, key, changes, problems }) => ({ kind, key, changes, problems })),
     orphans: world ? findOrphans(world, findings) : [],

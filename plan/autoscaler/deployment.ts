@@ -43,6 +43,25 @@ export function planRollout(
   return { rollout: { container: wanted, podAnnotations: { [CHECKSUM_ANNOTATION]: checksum } }, problems: [] };
 }
 
+/** A flag that only changes is no removal: its pool stays. */
+export function describeRollout(
+  { key, containers }: Deployment,
+  { container }: Rollout,
+): { description: string; removal: boolean }[] {
+  const [before, after] = [
+    containers.filter(({ name }) => name === container.name).flatMap(nodesOf),
+    nodesOf(container),
+  ];
+  const poolOf = (flag: string): string | undefined => flag.split(':').at(-1);
+  const added = after.filter((flag) => !before.includes(flag));
+  const removed = before.filter((flag) => !after.map(poolOf).includes(poolOf(flag)));
+  return [
+    ...added.map((flag) => ({ description: `set ${flag} in Deployment ${key}`, removal: false })),
+    ...removed.map((flag) => ({ description: `remove ${flag} from Deployment ${key}`, removal: true })),
+    { description: `roll Deployment ${key}`, removal: false },
+  ];
+}
+
 /** Whether its next pod would not start, or would lose its configuration, if the Secret lost the variable's key. */
 export function needsVariableKey({ containers, requiredEntries }: Deployment): boolean {
   // Behind a shell, any container may be the autoscaler.

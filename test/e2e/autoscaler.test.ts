@@ -62,6 +62,7 @@ async function editPod(container: object, pod = {}) {
 }
 const problems = async () => (await statusOf(stack, 'autoscaler'))?.problems.map(({ message }) => message).join('\n');
 const events = () => stack.kube.events('ConfigMap', `${namespace}/groups`);
+const plan = () => stack.lotse.exec(['plan', ...stack.lotse.args]);
 const workflow = () => stack.temporal.client.workflow.getHandle('autoscaler');
 
 /** As the autoscaler reads it from its environment. */
@@ -90,7 +91,7 @@ beforeAll(async () => {
 
 // Each test goes on from where the one before it ended.
 describe('the autoscaler workflow', () => {
-  it('waits for the groups and then for a boot script, across a crash, and says which', async () => {
+  it('waits for the groups and then for a boot script, across a crash, and says which, as does lotse plan', async () => {
     await expect.poll(problems).toContain('Waiting for ConfigMap scaling/groups');
     await setPools(pool);
     await expect
@@ -101,6 +102,26 @@ describe('the autoscaler workflow', () => {
     const { runId } = await workflow().describe();
 
     await stack.lotse.kill();
+    expect((await plan()).stdout).toMatch(/^autoscaler\n {2}! waiting \(BootScriptMissing\): .*pool "workers"/);
+    await setScript(script);
+    expect(await plan()).toEqual({
+      code: 2,
+      stderr: '',
+      stdout: [
+        'autoscaler',
+        '  + write Secret scaling/hcloud-autoscaler-config',
+        '  + set --nodes=0:5:cpx32:hel1:workers in Deployment scaling/autoscaler',
+        '  - remove --nodes=0:1:cx23:fsn1:old from Deployment scaling/autoscaler  [REMOVAL]',
+        '  + roll Deployment scaling/autoscaler',
+        '',
+        'Changes: 4, of which removals: 1. Blocked objects: 0.\n',
+      ].join('\n'),
+    });
+    const { data: planned } = await json(stack.lotse, ['plan', ...stack.lotse.args]);
+    const changes = Array(4).fill({ description: expect.any(String), removal: expect.any(Boolean) });
+    expect(planned.objects).toEqual([{ kind: 'Autoscaler', key: 'scaling/groups', changes, problems: [] }]);
+    await stack.kube.delete(`${core}/secrets/workers-cloud-init`);
+
     await stack.lotse.start();
     expect(await resync(stack, 'autoscaler')).toMatchObject({ state: 'waiting' });
     expect(await secret()).toBeUndefined();
@@ -179,6 +200,7 @@ describe('the autoscaler workflow', () => {
     const status = await resync(stack, 'autoscaler');
     expect(status).toMatchObject({ state: 'ready', problems: [] });
     expect(status).not.toHaveProperty('nextAttemptAt');
+    expect((await plan()).stdout).not.toContain('autoscaler');
     expect(await snapshot()).toEqual(before);
     expect(stack.sim.log.requests({ path: '/server_types' })).toEqual([]);
   });

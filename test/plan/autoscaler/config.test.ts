@@ -4,7 +4,7 @@ import { podSpecSchema } from '../../../kube/autoscaler-pod.js';
 import type { DataObject, Deployment, Found } from '../../../kube/autoscaler.js';
 import { readBootScript } from '../../../plan/autoscaler/boot-script.js';
 import { base64, nodesFlags, secretData } from '../../../plan/autoscaler/config.js';
-import { needsVariableKey, planRollout } from '../../../plan/autoscaler/deployment.js';
+import { describeRollout, needsVariableKey, planRollout } from '../../../plan/autoscaler/deployment.js';
 import { scriptsIn } from '../../../plan/autoscaler/sources.js';
 import { autoscalerVersion, ignoredFields } from '../../../plan/autoscaler/version.js';
 import { configure, fixture, groupsOf, messages, pool } from './support.js';
@@ -179,6 +179,15 @@ describe('the Deployment', () => {
     expect(planRollout(rolled, '{}', flags)).toEqual({ problems: [] });
     expect(planRollout(rolled, '{"a":1}', flags).rollout).toBeDefined();
     expect(planRollout(rolled, '{}', flags.slice(1)).rollout).toBeDefined();
+  });
+
+  it('describes only a pool that goes as a removal', () => {
+    const found = deployment({ args: [provider, flags[0], '--nodes=0:9:cx23:fsn1:b', '--nodes', '0:1:cx23:fsn1:c'] });
+    expect(describeRollout(found, planRollout(found, '{}', flags).rollout!)).toEqual([
+      { description: 'set --nodes=0:2:cx23:fsn1:b in Deployment ns/ca', removal: false },
+      { description: 'remove --nodes=0:1:cx23:fsn1:c from Deployment ns/ca', removal: true },
+      { description: 'roll Deployment ns/ca', removal: false },
+    ]);
   });
 
   const mount = { name: 'config', mountPath: '/etc/ca/' };

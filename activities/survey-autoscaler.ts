@@ -1,0 +1,119 @@
+// What the autoscaler's Secret and Deployment lack, changing nothing. The workflow and `lotse plan` share it.
+import { readOffer } from '../hetzner/offer.js';
+import { AutoscalerObjects, type DataObject, type Deployment, type Found, type Rollout } from '../kube/autoscaler.js';
+import { nodesFlags, planConfig, SECRET_NAME, secretData, VARIABLE_KEY } from '../plan/autoscaler/config.js';
+import { describeRollout, needsVariableKey, planRollout } from '../plan/autoscaler/deployment.js';
+import { checkOffer } from '../plan/autoscaler/offer.js';
+import type { Groups } from '../plan/autoscaler/pool.js';
+import { awaiting, bootScriptSecrets, groupsIn, scriptsIn, type AutoscalerPolicy } from '../plan/autoscaler/sources.js';
+import { ignoredFields } from '../plan/autoscaler/version.js';
+import { blocked, stateOf, type Problem } from '../plan/problem.js';
+import type { Sides } from './context.js';
+import { emptyReport, type Report } from './report.js';
+import type { PlannedChange } from './survey.js';
+
+export interface Pass extends Pick<Sides, 'project'> {
+  policy: AutoscalerPolicy;
+  objects: AutoscalerObjects;
+  report: Report;
+}
+
+/** It holds the boot scripts, and so must reach no report. */
+export interface Writes {
+  secret?: { current: DataObject | undefined; data: Partial<DataObject['data']>; dropsKey: boolean };
+  roll?: { deployment: Deployment; rollout: Rollout };
+}
+
+/** What a pass would do and run into, in words. */
+export async function surveyAutoscaler(
+  { cluster, project }: Sides,
+  policy: AutoscalerPolicy,
+): Promise<{ changes: PlannedChange[]; problems: Problem[] }> {
+  const pass = {
+    project,
+    policy,
+    objects: new AutoscalerObjects(cluster.api, policy.namespace),
+    report: emptyReport(),
+  };
+  const configMap = await readConfigMap(pass);
+  const { secret, roll } = configMap ? await dueWrites(pass, configMap) : {};
+  const target = `Secret ${policy.namespace}/${SECRET_NAME}`;
+  const changes = [
+    ...(secret ? [{ description: `write ${target}`, removal: false }] : []),
+    ...(secret?.dropsKey ? [{ description: `remove the key ${VARIABLE_KEY} from ${target}`, removal: true }] : []),
+    ...(roll ? describeRollout(roll.deployment, roll.rollout) : []),
+  ];
+  return { changes, problems: pass.report.problems };
+}
+
+export async function readConfigMap(pass: Pass): Promise<DataObject | undefined> {
+  const name = pass.policy.configMap;
+  return present(pass, 'ConfigMap', name, await pass.objects.configMap(name));
+}
+
+/** Adds to the report why one is held back. */
+export async function dueWrites(pass: Pass, configMap: DataObject): Promise<Writes> {
+  const wanted = await readWanted(pass, configMap);
+  if (!wanted) return {};
+  const writes = await compare(pass, wanted.groups, wanted.json);
+  if (!writes.secret && !writes.roll) return {};
+
+  // Hetzner is asked only before a write, so that a converged pass costs no request.
+  const { project, report } = pass;
+  const doubts = checkOffer(wanted.groups, await readOffer(project()));
+  report.problems.push(...doubts);
+  // A subnet may yet be created, and nothing would tell us.
+  report.recheck = stateOf(doubts) !== 'ready';
+  return report.recheck ? {} : writes;
+}
+
+async function readWanted(
+  { policy, objects, report }: Pass,
+  configMap: DataObject,
+): Promise<{ groups: Groups; json: string } | undefined> {
+  const { groups, problems: refusals } = groupsIn(configMap);
+  report.problems.push(...refusals);
+  if (!groups) return undefined;
+
+  const secrets = new Map<string, Found<DataObject>>();
+  for (const name of bootScriptSecrets(groups)) secrets.set(name, await objects.secret(name));
+  const { scripts, problems: missing } = scriptsIn(groups, policy.namespace, secrets);
+  const { json, problems } = planConfig(groups, scripts, 'secret');
+  report.problems.push(...missing, ...problems, ...ignoredFields(groups, policy.version));
+  return json === undefined ? undefined : { groups, json };
+}
+
+async function compare(pass: Pass, groups: Groups, json: string): Promise<Writes> {
+  const { policy, objects, report } = pass;
+  const current = await objects.secret(SECRET_NAME);
+  if (current === 'forbidden') {
+    report.problems.push(forbidden(policy, 'Secret', SECRET_NAME));
+    return {};
+  }
+  const data = secretData(json, groups);
+  const isStale = Object.entries(data).some(([key, value]) => current?.data[key] !== value);
+  const dropsKey = data[VARIABLE_KEY] === undefined && current?.data[VARIABLE_KEY] !== undefined;
+  const secret = isStale ? { current, data, dropsKey } : undefined;
+
+  const name = policy.deployment;
+  const deployment = name && present(pass, 'Deployment', name, await objects.deployment(name));
+  if (!deployment) return { secret };
+  const { rollout, problems } = planRollout(deployment, json, nodesFlags(groups), groups.fileOnly);
+  report.problems.push(...problems);
+  // The whole write waits, for the two keys must not come to differ.
+  if (dropsKey && needsVariableKey(deployment)) return {};
+  return { secret, roll: rollout && { deployment, rollout } };
+}
+
+/** The object, or undefined after saying why not. */
+function present<T>({ policy, report }: Pass, kind: string, name: string, found: Found<T>): T | undefined {
+  if (found !== undefined && found !== 'forbidden') return found;
+  const missing = awaiting(`${kind}Missing`, `Waiting for ${kind} ${policy.namespace}/${name}: create it`);
+  report.problems.push(found === undefined ? missing : forbidden(policy, kind, name));
+  return undefined;
+}
+
+function forbidden({ namespace }: AutoscalerPolicy, kind: string, name: string): Problem {
+  const cure = "set the chart's autoscaler values, which grant that";
+  return blocked(`${kind}Forbidden`, `Lotse may not read ${kind} ${namespace}/${name}: ${cure}`);
+}
