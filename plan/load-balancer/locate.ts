@@ -7,6 +7,7 @@ import {
   CLUSTER_LABEL,
   defaultName,
   guestsOf,
+  isBranded,
   isOfCluster,
   isOwnedBy,
   mayShare,
@@ -53,12 +54,16 @@ export function locate(group: Group, world: World): Location {
     );
   }
 
-  // A tool that strips labels must not cause a second load balancer, even if the first was renamed.
+  // A stripped or stale owner label must not cause a second load balancer, even if the first was renamed.
   const remembered = world.loadBalancers.find(
-    ({ id, labels }) =>
-      !(OWNER_LABEL in labels) && group.members.some(({ record }) => record.loadBalancer === id && !record.guest),
+    (one) =>
+      group.members.some(({ record }) => record.loadBalancer === one.id && !record.guest) &&
+      (!(OWNER_LABEL in one.labels) || typeof claimOn(one, group, world) === 'string'),
   );
-  const candidate = remembered ?? named ?? world.loadBalancers.find((one) => wasLeftFor(group, one, world));
+  const left = world.loadBalancers.filter((one) => wasLeftFor(group, one, world));
+  // A member may also have left one behind from before it joined.
+  const leftByGroup = left.find(({ labels }) => labels[SHARED_LABEL] === group.options.shared);
+  const candidate = remembered ?? named ?? leftByGroup ?? left[0];
   if (!candidate) return { kind: 'absent', name };
   const claim = claimOn(candidate, group, world);
   if (typeof claim === 'string') return { kind: 'found', loadBalancer: candidate, tenure: claim };
@@ -99,7 +104,7 @@ function ownedBy({ members, options, subject }: Group, world: World): LoadBalanc
   return [shared, ...own].find((found) => found.length > 0) ?? [];
 }
 
-/** Whether it was retained for a Service of this name, or is this group's and has lost its owner. */
+/** Whether it was kept for a Service of this name, or is this group's and has lost its owner. */
 function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, world: World): boolean {
   const { labels } = loadBalancer;
   const { namespace, name } = subject.service;
@@ -108,7 +113,8 @@ function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, wor
     return false;
   if (options.shared && labels[SHARED_LABEL] === options.shared)
     return mayShare(namespace, labels[NAMESPACE_LABEL], world.policy);
-  return isRetained && labels[NAMESPACE_LABEL] === namespace && labels[SERVICE_LABEL] === name;
+  const isKept = isRetained || (loadBalancer.protected && options.deleteProtection === true);
+  return isKept && labels[NAMESPACE_LABEL] === namespace && labels[SERVICE_LABEL] === name;
 }
 
 /** Under HCCM's ClusterRole, Lotse does not know its cluster's ID and leaves that label out. */
@@ -149,8 +155,8 @@ function claimOn(loadBalancer: LoadBalancer, { subject, members }: Group, world:
     return { obstacle: `is kept for namespace ${keptFor}: ${choose}` };
   }
   if (takeOver || isOfCluster(loadBalancer, world)) return 'adopt';
-  if (!(CLUSTER_LABEL in labels) && members.some((member) => isServedBy(member, loadBalancer, world)))
-    return 'inherited';
+  // Under HCCM's ClusterRole, another cluster's Lotse leaves no cluster label, but it does leave the others.
+  if (!isBranded(loadBalancer) && members.some((member) => isServedBy(member, loadBalancer, world))) return 'inherited';
   return { obstacle: `is labelled for a Service (${ownerUid}) that may be another cluster's: ${choose}, ${consent}` };
 }
 
