@@ -1,10 +1,10 @@
 // Which Nodes should be targets, and by which address.
 import type { Target } from '../../hetzner/load-balancer.js';
 import type { Node } from '../../kube/objects.js';
-import { addressesOf, EXCLUDE_LABEL, hasTaint, isUnmanaged, SCALE_DOWN_TAINT } from '../node/marks.js';
-import { blocked, some, warning, type Problem } from '../problem.js';
+import { addressesOf, cloudServerIds, EXCLUDE_LABEL, hasTaint, isUnmanaged, SCALE_DOWN_TAINT } from '../node/marks.js';
+import { blocked, quote, some, warning, type Problem } from '../problem.js';
 import { firstHost, isIpv4 } from '../syntax/ip.js';
-import { selects } from '../syntax/labels.js';
+import { selector, selects } from '../syntax/labels.js';
 import { parseProviderId } from '../syntax/provider-id.js';
 import { goBoolean } from '../syntax/values.js';
 import { annotations, type Options } from './annotations.js';
@@ -24,13 +24,16 @@ export interface Candidates {
   untouched: Set<string>;
   /** Some Robot Node's address is unknown, so any IP target may be its. */
   robotInDoubt: boolean;
+  /** The wanted selector reaches no Node, so it replaces no other. */
+  selectorInDoubt: boolean;
   problems: Problem[];
 }
 
 /** `hccmMade` load balancers get no target that HCCM would not have given them. */
 export function findCandidates(options: Options, world: World, hccmMade: boolean): Candidates {
-  const result: Candidates = { wanted: [], untouched: new Set(), robotInDoubt: false, problems: [] };
   const { usePrivateIp = false, targetSelector } = options;
+  const selectorInDoubt = !!targetSelector && missesEveryNode(targetSelector, world);
+  const result: Candidates = { wanted: [], untouched: new Set(), robotInDoubt: false, selectorInDoubt, problems: [] };
   const skipped = new Map<string, string[]>();
   const notes = new Map<string, string[]>();
   const add = (map: Map<string, string[]>, key: string, { name }: Node): void =>
@@ -41,6 +44,11 @@ export function findCandidates(options: Options, world: World, hccmMade: boolean
       target: { kind: 'selector', selector: targetSelector, private: usePrivateIp },
       alternatives: [],
     });
+  }
+  if (selectorInDoubt) {
+    for (const id of cloudServerIds(world.nodes)) result.untouched.add(`server ${id}`);
+    const message = `${annotations.targetSelector.key} is ${quote(targetSelector)}, which matches no Node's server, so the present targets stay: correct it, or label the servers at Hetzner`;
+    result.problems.push(blocked('UnAvailableLoadBalancer', message));
   }
   const seen = new Set<string>();
   for (const node of world.nodes.toSorted((a, b) => a.createdAt - b.createdAt || (a.name < b.name ? -1 : 1))) {
@@ -85,6 +93,13 @@ export function findCandidates(options: Options, world: World, hccmMade: boolean
     );
   }
   return result;
+}
+
+/** A server that is not known may match. */
+function missesEveryNode(text: string, world: World): boolean {
+  const requirements = selector.parse(text) ?? [];
+  const servers = cloudServerIds(world.nodes).map((id) => world.server(id));
+  return servers.length > 0 && servers.every((one) => one === 'gone' || (one && !selects(requirements, one.labels)));
 }
 
 /** Nodes that are not Ready, cordoned or of the control plane stay targets: health checks decide about them. */

@@ -6,7 +6,7 @@ import { certificatesFor, planManagedCertificate, type CertificatePlan } from '.
 import type { Group } from './group.js';
 import { askedListener, mergeListener, optionalFields, type ListenerUpdate } from './listener-settings.js';
 import type { AppliedRecord } from './record.js';
-import type { PortSpec, Spec } from './spec.js';
+import { wantsLoadBalancer, type PortSpec, type Spec } from './spec.js';
 import type { World } from './world.js';
 
 export interface WantedListeners {
@@ -61,7 +61,23 @@ export function wantedListeners(group: Group, current: Listener[], world: World)
     if (member.invalid.length > 0) reserve(allocation, listenersOf(member), titleOf(member));
     else for (const port of inTurn(member.ports, current)) allocate(allocation, turn, port);
   }
+  const leavers = leaversOf(group, world);
+  for (const listener of current.filter(({ port }) => !allocation.holders.has(port))) {
+    if (leavers.some((leaver) => forwardsTo(leaver, listener))) result.untouched.add(listener.port);
+  }
   return result;
+}
+
+/** Former members that still want a load balancer and have no other yet. Each removes its own listeners when it goes. */
+function leaversOf({ members, options }: Group, world: World): Spec[] {
+  const isMember = ({ service }: Spec): boolean => members.some((member) => member.service.uid === service.uid);
+  const places = options.shared ? members.flatMap(({ record }) => record.loadBalancer ?? []) : [];
+  return world.specs.filter(
+    (spec) =>
+      places.some((id) => id === spec.record.loadBalancer) &&
+      wantsLoadBalancer(spec.service, world.policy) &&
+      !isMember(spec),
+  );
 }
 
 /** Node ports are unique in a cluster, so a listener that forwards to one of the Service's is its own. */

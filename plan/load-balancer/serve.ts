@@ -49,9 +49,14 @@ export function planServing(group: Group, location: Location, world: World, pass
   // What others go on using is left before the record forgets it. One of its own goes once the new one serves.
   const usedByOthers = former.filter((one) => isHostedBy(one) || sharersOf(one, world).length > 0);
   const departure = planLeavingAll(usedByOthers, subject, world);
+  if (location.kind === 'absent') {
+    const creation = create(location.name, group, world, pass);
+    if (departure.changes.length === 0) return { ...creation, ingress: withdrawn };
+    // It stays where it is until it has somewhere to go.
+    return creation.changes.some(({ kind }) => kind === 'create') ? departure : { ...creation, changes: [] };
+  }
   if (departure.changes.length > 0) return departure;
 
-  if (location.kind === 'absent') return { ...create(location.name, group, world, pass), ingress: withdrawn };
   const { isWhole, ...serving } = maintain({ ...location, group, world, ...pass }, pass);
   const own = former.filter((one) => !usedByOthers.includes(one));
   if (!isWhole && own.some((one) => isOwnedBy(one, subject) && one.listeners.length > 0)) {

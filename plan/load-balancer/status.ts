@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import type { LoadBalancer, Target } from '../../hetzner/load-balancer.js';
 import type { Condition, Ingress, Service } from '../../kube/objects.js';
 import { quote, type Problem } from '../problem.js';
 import type { ServiceChange } from './changes.js';
@@ -26,7 +26,9 @@ export function servedCondition(spec: Spec, loadBalancer: LoadBalancer | undefin
     (listener) =>
       isListenerOf(spec, listener) && spec.service.ports.some(({ nodePort }) => nodePort === listener.destinationPort),
   );
-  const isServed = listens === true && loadBalancer?.targets.length !== 0;
+  const lacksNodes = problems.some(({ reason }) => reason === 'UnAvailableLoadBalancer');
+  const isEmpty = ({ kind, health }: Target): boolean => kind === 'selector' && lacksNodes && !health?.length;
+  const isServed = listens === true && !loadBalancer?.targets.every(isEmpty);
   const ranked = problems.toSorted((a, b) => Number(a.severity === 'warning') - Number(b.severity === 'warning'));
   const served = isServed && loadBalancer ? [`Served by load balancer ${quote(loadBalancer.name)}`] : [];
   return {

@@ -99,7 +99,9 @@ function describeTargets(
   const records = group.members.map(({ record }) => record).filter((record) => (record.loadBalancer ?? id) === id);
   // A write whose reply was lost may have taken effect.
   const refused = refusals.flatMap(({ change, code }) =>
-    change.kind === 'addTarget' && !present.has(targetKey(change.target)) ? [[keyOf(change), code] as const] : [],
+    change.kind === 'addTarget' && change.id === id && !present.has(targetKey(change.target))
+      ? [[keyOf(change), code] as const]
+      : [],
   );
   return {
     loadBalancer,
@@ -116,6 +118,7 @@ function isRemovable({ candidates, borrowed, recorded, group }: Targets, target:
   const key = targetKey(target);
   if (candidates.untouched.has(key) || borrowed.has(key)) return false;
   if (target.kind === 'ip' && candidates.robotInDoubt) return false;
+  if (target.kind === 'selector' && candidates.selectorInDoubt) return false;
   return group.isGuest || target.kind === 'selector' ? recorded.has(key) : true;
 }
 

@@ -61,6 +61,9 @@ export function planUpdate(situation: Situation, listeners: WantedListeners): Up
     : targetsWithin(size.type.maxTargets, situation, networkWill('attach'));
   problems.push(...(targets?.problems ?? []));
   const exposure = planExposure(loadBalancer, options, loadBalancer.networks.length > 0 || networkWill('attach'));
+  // Source ranges are let through on the promise of a closed interface, so no port opens before it is kept.
+  const mustCloseFirst =
+    loadBalancer.public && options.disablePublicNetwork && group.subject.options.strictSourceRanges;
 
   const changes = [
     ...identity,
@@ -68,7 +71,9 @@ export function planUpdate(situation: Situation, listeners: WantedListeners): Up
     ...exposure.open,
     ...network.changes,
     ...exposure.closeFirst,
-    ...listenerChanges(loadBalancer, updates, listeners.untouched, size.type.maxListeners),
+    ...listenerChanges(loadBalancer, updates, listeners.untouched, size.type.maxListeners).filter(
+      ({ kind }) => kind !== 'addListener' || !mustCloseFirst,
+    ),
     ...(targets?.changes ?? []),
     ...exposure.closeLast,
     ...size.shrink,

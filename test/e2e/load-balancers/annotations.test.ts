@@ -141,7 +141,8 @@ beforeAll(async () => {
   const addresses = Object.values(robotIps).map((address) => ({ type: 'ExternalIP', address }));
   const node = { providerID: `hrobot://${server_number}`, tainted: false, labels: { robot: 'yes' }, addresses };
   await stack.kube.createNode('r1', node);
-  for (const name of ['n1', 'n2'] as const) await stack.join(name, { server: { id: ids[name] } });
+  for (const name of ['n1', 'n2'] as const)
+    await stack.join(name, { server: { id: ids[name], labels: { role: 'ingress' } } });
   await stack.lotse.start();
   await user.join();
 });

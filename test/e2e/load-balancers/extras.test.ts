@@ -9,6 +9,10 @@ const localPolicy = { spec: { externalTrafficPolicy: 'Local' } };
 describe('in a small cluster', () => {
   const { stack, user } = useLoadBalancers({ lotse: { env: { LOTSE_LOAD_BALANCER_CLASS: 'lotse/hetzner' } } });
   const ofClass = (loadBalancerClass: string) => ({ spec: { loadBalancerClass } });
+  const labelServer = () => {
+    stack.sim.servers.update(stack.sim.servers.list()[0]!.id, { labels: { role: 'ingress', pool: 'a' } });
+    return nextSweep(stack);
+  };
 
   it('local traffic checks healthCheckNodePort until the policy is Cluster', async () => {
     await user.serve('web', local, { spec: { ...localPolicy.spec, healthCheckNodePort: 32000 } });
@@ -20,6 +24,7 @@ describe('in a small cluster', () => {
   });
 
   it('a label selector is the only target, and a joining Node causes no write', async () => {
+    await labelServer();
     const targets = [{ type: 'label_selector', label_selector: { selector: 'role=ingress' } } as const];
     stack.sim.loadBalancers.add({ name: 'front', network: stack.network.id, targets });
     await user.serve('web', { name: 'front', 'lotse/target-selector': 'role=ingress' });
@@ -31,9 +36,10 @@ describe('in a small cluster', () => {
   });
 
   it('a changed selector replaces the one that the load balancer was made with', async () => {
-    await user.serve('web', { 'lotse/target-selector': 'role=old' });
-    await user.annotate('web', { 'lotse/target-selector': 'role=new' });
-    await expect.poll(() => targetsOf(stack, 'web')).toEqual(['role=new']);
+    await labelServer();
+    await user.serve('web', { 'lotse/target-selector': 'role=ingress' });
+    await user.annotate('web', { 'lotse/target-selector': 'pool=a' });
+    await expect.poll(() => targetsOf(stack, 'web')).toEqual(['pool=a']);
   });
 
   it('Primary IPs give a load balancer that was deleted in the console its address back', async () => {
