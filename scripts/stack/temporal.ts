@@ -106,7 +106,8 @@ function serverLaunch(site: Site, extraArgs: string[]): Launch {
       ...flags,
       ...extraArgs,
     ],
-    env: { ...cleanEnvironment(site.dir.path), TEMPORAL_VERSION_CHECK_DISABLED: '1' },
+    // Memory is cheaper here than the time to collect garbage.
+    env: { ...cleanEnvironment(site.dir.path), TEMPORAL_VERSION_CHECK_DISABLED: '1', GOGC: '400' },
   };
 }
 

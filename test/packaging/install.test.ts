@@ -1,4 +1,5 @@
-// Lotse as npm installs it, far from this checkout's node_modules. These two need npm's registry.
+// Lotse as npm installs it, far from this checkout's node_modules. These two need npm's registry and take
+// minutes, so they have a command of their own: npm run test:install.
 import { cpSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { pathToFileURL } from 'node:url';
