@@ -7,7 +7,7 @@ const layers = ['cli', 'worker', 'starter', 'activities', 'workflows', 'plan', '
 /** Imports run one way: `folder` may use the layers in `values`, and only the types of those in `types`. */
 function layer(folder, { values = [], types = [], packages }) {
   const forbidden = layers.filter((other) => other !== folder && !values.includes(other));
-  const patterns = [...forbidden, 'scripts', 'bench', 'test'].map((other) => ({
+  const patterns = [...forbidden, 'scripts', 'testkit', 'bench', 'test'].map((other) => ({
     regex: `^(\\.\\./)+${other}/`,
     allowTypeImports: types.includes(other),
     message: `${folder}/ may take ${types.includes(other) ? 'only types' : 'nothing'} from ${other}/.`,

@@ -4,8 +4,8 @@ import { KubeApi } from '../kube/api.js';
 import { Cluster } from '../kube/cluster.js';
 import { loadKubeConfig } from '../kube/config.js';
 import { isUninitialized } from '../plan/node/marks.js';
-import { startStack, waitFor, type Stack } from '../scripts/stack/index.js';
-import type { NodeOptions } from '../scripts/stack/manifests.js';
+import { startStack, waitFor, type Stack } from '../testkit/stack/index.js';
+import type { NodeOptions } from '../testkit/stack/manifests.js';
 import type { Contender } from './contender.js';
 
 export const REALISTIC = { latencyMs: 30, actionMs: 500 };

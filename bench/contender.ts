@@ -1,10 +1,10 @@
 // The controllers under test, behind one interface.
 import { rm } from 'node:fs/promises';
-import { cleanEnvironment } from '../scripts/stack/child.js';
-import { Daemon } from '../scripts/stack/daemon.js';
-import type { Stack } from '../scripts/stack/index.js';
-import { createLotse } from '../scripts/stack/lotse.js';
-import { loopback, reservePort } from '../scripts/stack/ports.js';
+import { cleanEnvironment } from '../testkit/stack/child.js';
+import { Daemon } from '../testkit/stack/daemon.js';
+import type { Stack } from '../testkit/stack/index.js';
+import { createLotse } from '../testkit/stack/lotse.js';
+import { loopback, reservePort } from '../testkit/stack/ports.js';
 
 export type Role = 'lotse' | 'release' | 'peer';
 

@@ -5,8 +5,8 @@ import { stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import type { WriteRecord } from '../activities/report.js';
 import { HOUR } from '../lib/time.js';
-import { createTempDir } from '../scripts/stack/temp-dir.js';
-import { startTemporal } from '../scripts/stack/temporal.js';
+import { createTempDir } from '../testkit/stack/temp-dir.js';
+import { startTemporal } from '../testkit/stack/temporal.js';
 import { listPages, PageWriter, readRecords } from '../worker/journal/pages.js';
 
 const NODES = 7 * 100;

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { Command, InvalidArgumentError, Option } from 'commander';
-import type { Stack } from '../scripts/stack/index.js';
+import type { Stack } from '../testkit/stack/index.js';
 import { Arena, REALISTIC } from './arena.js';
 import { lotseOn, peerOn, type Contender, type Release, type Role } from './contender.js';
 import { scenarios, type Stage } from './scenarios.js';

@@ -1,6 +1,6 @@
 // Nodes and Services that, between them, use every annotation of HCCM.
 import { declared, HETZNER_PREFIX } from '../plan/load-balancer/annotations.js';
-import type { NodeOptions } from '../scripts/stack/manifests.js';
+import type { NodeOptions } from '../testkit/stack/manifests.js';
 import type { Arena } from './arena.js';
 
 const services: Record<string, Record<string, string>> = {

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { NodeOptions, ServiceOptions } from '../scripts/stack/manifests.js';
+import type { NodeOptions, ServiceOptions } from '../testkit/stack/manifests.js';
 import { INSTANT, median, REALISTIC, seconds, type Arena } from './arena.js';
 import type { Contender, Role } from './contender.js';
 import type { Figures } from './table.js';

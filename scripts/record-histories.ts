@@ -4,7 +4,7 @@ import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { historyToJSON } from '@temporalio/common/lib/proto-utils';
 import { RECORD_ANNOTATION } from '../plan/repair/record.js';
 import type { Status } from '../workflows/messages.js';
-import { isTainted, startStack, waitFor } from './stack/index.js';
+import { isTainted, startStack, waitFor } from '../testkit/stack/index.js';
 
 /** The server suggests continuing as new after this many events, which keeps the files small. */
 const EVENTS_A_RUN = 60;

@@ -1,6 +1,6 @@
 // Judges the cluster by what Kubernetes and Hetzner show, not by what Lotse says.
 import { isDeepStrictEqual } from 'node:util';
-import { isTainted, type Node, type Stack } from '../stack/index.js';
+import { isTainted, type Node, type Stack } from '../../testkit/stack/index.js';
 import { note, table } from './print.js';
 
 /** A Node, with what its server calls for. Both are absent while it has none. */

@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import type { Stack } from '../stack/index.js';
+import type { Stack } from '../../testkit/stack/index.js';
 import { heading, note, print } from './print.js';
 import { HCCM } from './story.js';
 

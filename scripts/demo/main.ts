@@ -1,6 +1,6 @@
 // `npm run demo`: Lotse on a real Temporal, etcd and kube-apiserver, against the simulated Hetzner.
 import { parseArgs } from 'node:util';
-import { startStack, type Stack } from '../stack/index.js';
+import { startStack, type Stack } from '../../testkit/stack/index.js';
 import { differences } from './convergence.js';
 import { invite } from './invitation.js';
 import { heading, note } from './print.js';

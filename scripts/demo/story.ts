@@ -1,6 +1,6 @@
 import type { Status } from '../../workflows/messages.js';
-import { waitFor, type Stack } from '../stack/index.js';
-import type { LotseSettings } from '../stack/lotse.js';
+import { waitFor, type Stack } from '../../testkit/stack/index.js';
+import type { LotseSettings } from '../../testkit/stack/lotse.js';
 import { differences, showCluster } from './convergence.js';
 import { heading, note } from './print.js';
 

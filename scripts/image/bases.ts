@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { catalog } from '../tools/catalog.js';
+import { catalog } from '../../testkit/tools/catalog.js';
 import { cached, condaPrefix, debianSuite, fingerprint, outputOf, requirePrograms, run, slim } from './host.js';
 
 /** Gives the name of the image in Buildah's store. `fill` runs, on a working container, only if it is not there yet. */

@@ -3,8 +3,8 @@ import { cpSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { parseDocument } from 'yaml';
 import { checkout, outputOf, version } from '../image/host.js';
-import { createTempDir } from '../stack/temp-dir.js';
-import { findTool } from '../tools/find.js';
+import { createTempDir } from '../../testkit/stack/temp-dir.js';
+import { findTool } from '../../testkit/tools/find.js';
 
 export interface Release {
   /** The image's repository. */

@@ -2,8 +2,8 @@ import { readFileSync, writeFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { afterAll, beforeAll, describe, expect, it, onTestFinished } from 'vitest';
 import { parse } from 'yaml';
-import { runToEnd } from '../../scripts/stack/child.js';
-import { createTempDir } from '../../scripts/stack/temp-dir.js';
+import { runToEnd } from '../../testkit/stack/child.js';
+import { createTempDir } from '../../testkit/stack/temp-dir.js';
 import { startSimulator, type Simulator } from '../../simulator/index.js';
 
 const inRepository = (path: string) => fileURLToPath(new URL(`../../${path}`, import.meta.url));

@@ -12,7 +12,7 @@ afterEach(() => sim.close());
 
 /** Only PATH is inherited, so no real token or proxy can come into play. */
 function start(args: string[], env: object = { CONTRACT_TOKEN: sim.token }) {
-  const child = spawn(process.execPath, ['--import', 'tsx', 'scripts/contract/main.ts', ...args], {
+  const child = spawn(process.execPath, ['--import', 'tsx', 'testkit/contract/main.ts', ...args], {
     env: { PATH: process.env.PATH, ...env },
   });
   onTestFinished(() => void child.kill('SIGKILL'));

@@ -1,7 +1,7 @@
 // Each guess meets a simulator that behaves otherwise, so none is a check that cannot fail.
 /* eslint-disable @typescript-eslint/no-explicit-any -- the faults reach into JSON of any shape */
 import { expect, test } from 'vitest';
-import { exitCode } from '../../scripts/contract/suite.js';
+import { exitCode } from '../../testkit/contract/suite.js';
 import { slow } from '../support/scale.js';
 import { contents, only, output, run, sim, triedIds, useStoppedClock } from './support.js';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { exitCode } from '../../scripts/contract/suite.js';
+import { exitCode } from '../../testkit/contract/suite.js';
 import { contents, hurryActions, only, output, run, sim, triedIds, useStoppedClock } from './support.js';
 
 useStoppedClock();

@@ -1,6 +1,6 @@
 import { afterEach, beforeEach, vi } from 'vitest';
-import { guesses } from '../../scripts/contract/guesses/index.js';
-import { runSuite, type SuiteOptions } from '../../scripts/contract/suite.js';
+import { guesses } from '../../testkit/contract/guesses/index.js';
+import { runSuite, type SuiteOptions } from '../../testkit/contract/suite.js';
 import { startSimulator, type Fault, type Simulator } from '../../simulator/index.js';
 
 export let sim: Simulator;

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { stringify } from 'yaml';
-import { isTainted } from '../../scripts/stack/index.js';
+import { isTainted } from '../../testkit/stack/index.js';
 import { joined, reaches, resync, routesOf, runsOf, statusOf, targetsOf } from '../support/observe.js';
 import { json } from '../support/operate.js';
 import { slow } from '../support/scale.js';

@@ -3,8 +3,8 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, onTestFailed, test } from 'vitest';
-import { faultKinds, runChaos, type ChaosOptions } from '../../scripts/chaos/run.js';
-import { waitFor } from '../../scripts/stack/index.js';
+import { faultKinds, runChaos, type ChaosOptions } from '../../testkit/chaos/run.js';
+import { waitFor } from '../../testkit/stack/index.js';
 import { plantedBugs } from '../support/planted-bugs.js';
 import { slow } from '../support/scale.js';
 

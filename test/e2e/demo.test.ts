@@ -1,8 +1,8 @@
 import { execFileSync } from 'node:child_process';
 import { readdirSync } from 'node:fs';
 import { expect, onTestFinished, test } from 'vitest';
-import { runToEnd } from '../../scripts/stack/child.js';
-import { createTempDir } from '../../scripts/stack/temp-dir.js';
+import { runToEnd } from '../../testkit/stack/child.js';
+import { createTempDir } from '../../testkit/stack/temp-dir.js';
 
 test('without a terminal the demo tells its story, exits with 0 and leaves nothing behind', async () => {
   const dir = await createTempDir('demo');

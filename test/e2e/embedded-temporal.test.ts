@@ -2,7 +2,7 @@ import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileS
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { expect, test } from 'vitest';
-import { uninitializedTaint } from '../../scripts/stack/index.js';
+import { uninitializedTaint } from '../../testkit/stack/index.js';
 import { retryOrphans } from '../../worker/takeover.js';
 import { isServed, json } from '../support/operate.js';
 import { slow } from '../support/scale.js';

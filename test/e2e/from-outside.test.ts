@@ -5,7 +5,7 @@ import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { serviceSchema, type Service } from '../../kube/objects.js';
 import { applyManifests } from '../../plan/what-if/apply.js';
 import type { ServiceManifest } from '../../plan/what-if/manifests.js';
-import { reservePort } from '../../scripts/stack/ports.js';
+import { reservePort } from '../../testkit/stack/ports.js';
 import { startKubelet } from '../support/kubelet.js';
 import { accountWith, json } from '../support/operate.js';
 import { useStack } from '../support/use-stack.js';

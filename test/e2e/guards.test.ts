@@ -8,7 +8,7 @@ import { loadKubeConfig } from '../../kube/config.js';
 import { Events } from '../../kube/events.js';
 import { Lease } from '../../kube/lease.js';
 import { pause } from '../../lib/time.js';
-import { isTainted, reservePort } from '../../scripts/stack/index.js';
+import { isTainted, reservePort } from '../../testkit/stack/index.js';
 import { watchForReplicas } from '../../worker/replicas.js';
 import { newLoop } from '../../workflows/loop.js';
 import { areListed, eventReasons, reaches } from '../support/observe.js';

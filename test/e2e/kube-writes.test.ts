@@ -7,9 +7,9 @@ import { loadKubeConfig } from '../../kube/config.js';
 import { Events } from '../../kube/events.js';
 import { MINUTE } from '../../lib/time.js';
 import { blocked } from '../../plan/problem.js';
-import { grantAccess, type ServiceAccount } from '../../scripts/stack/access.js';
-import { startCluster, type Cluster } from '../../scripts/stack/cluster.js';
-import { waitFor } from '../../scripts/stack/index.js';
+import { grantAccess, type ServiceAccount } from '../../testkit/stack/access.js';
+import { startCluster, type Cluster } from '../../testkit/stack/cluster.js';
+import { waitFor } from '../../testkit/stack/index.js';
 
 let cluster: Cluster;
 let hccm: string;

@@ -1,9 +1,9 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
-import { isTainted, reservePort } from '../../scripts/stack/index.js';
-import { createLotse, type Lotse } from '../../scripts/stack/lotse.js';
-import { startTemporal } from '../../scripts/stack/temporal.js';
+import { isTainted, reservePort } from '../../testkit/stack/index.js';
+import { createLotse, type Lotse } from '../../testkit/stack/lotse.js';
+import { startTemporal } from '../../testkit/stack/temporal.js';
 import { clusterVersions, loadBalancerOf, targetsOf } from '../support/observe.js';
 import { isServed, json, metric, probe, sumOf } from '../support/operate.js';
 import { slow } from '../support/scale.js';

@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { isTainted } from '../../scripts/stack/index.js';
+import { isTainted } from '../../testkit/stack/index.js';
 import { eventReasons, joined, nextSweep, reaches, resync, statusOf } from '../support/observe.js';
 import { sized, slow } from '../support/scale.js';
 import { useStack } from '../support/use-stack.js';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { afterEach, beforeAll, describe, expect, test } from 'vitest';
-import { isTainted } from '../../scripts/stack/index.js';
+import { isTainted } from '../../testkit/stack/index.js';
 import { eventReasons, loadBalancerOf, nextSweep, reaches, routesOf } from '../support/observe.js';
 import { isServed, json, metric, probe } from '../support/operate.js';
 import { slow } from '../support/scale.js';

@@ -1,7 +1,7 @@
 // Pauses and observe mode. The tests share one cluster, and each leaves it converged.
 import { expect, test } from 'vitest';
-import { grantAccess } from '../../scripts/stack/access.js';
-import { isTainted } from '../../scripts/stack/index.js';
+import { grantAccess } from '../../testkit/stack/access.js';
+import { isTainted } from '../../testkit/stack/index.js';
 import { runningWorkflows } from '../../worker/temporal-client.js';
 import * as see from '../support/observe.js';
 import { isServed, json, metric } from '../support/operate.js';

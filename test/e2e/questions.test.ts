@@ -2,7 +2,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import type { WriteRecord } from '../../activities/report.js';
 import { HOUR } from '../../lib/time.js';
-import { waitFor } from '../../scripts/stack/index.js';
+import { waitFor } from '../../testkit/stack/index.js';
 import { listPages, PageWriter, readRecords } from '../../worker/journal/pages.js';
 import {
   areListed,

@@ -1,8 +1,8 @@
 // Kubernetes' own controllers evict the pod and detach the volume. The test plays the scheduler, kubelet and CSI driver.
 import { beforeAll, describe, expect, it } from 'vitest';
 import { SECOND } from '../../lib/time.js';
-import { startControllerManager } from '../../scripts/stack/controller-manager.js';
-import type { KubeObject } from '../../scripts/stack/kube-rest.js';
+import { startControllerManager } from '../../testkit/stack/controller-manager.js';
+import type { KubeObject } from '../../testkit/stack/kube-rest.js';
 import { joined } from '../support/observe.js';
 import { becomesFenced, repairEnv, repairValues } from '../support/repair.js';
 import { slow } from '../support/scale.js';

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/time.js';
-import { isTainted } from '../../scripts/stack/index.js';
+import { isTainted } from '../../testkit/stack/index.js';
 import { eventReasons, joined, nextSweep, reaches, resync, statusOf, targetsOf } from '../support/observe.js';
 import { initialized, robotCalls, robotEnv, robotJoined, robotLease } from '../support/robot.js';
 import { sized, slow } from '../support/scale.js';

@@ -1,5 +1,5 @@
 import { beforeAll, expect, it } from 'vitest';
-import { isTainted } from '../../scripts/stack/index.js';
+import { isTainted } from '../../testkit/stack/index.js';
 import { eventReasons, joined, nextSweep, reaches, resync, routesOf, statusOf, targetsOf } from '../support/observe.js';
 import { initialized, robotCalls, robotEnv, robotJoined } from '../support/robot.js';
 import { sized, slow } from '../support/scale.js';

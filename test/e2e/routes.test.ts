@@ -1,5 +1,5 @@
 import { beforeAll, describe, expect, test } from 'vitest';
-import { waitFor } from '../../scripts/stack/index.js';
+import { waitFor } from '../../testkit/stack/index.js';
 import { eventReasons, hasEnded, joined, nextSweep, reaches, resync, routesOf, targetsOf } from '../support/observe.js';
 import { sized, slow } from '../support/scale.js';
 import { useStack } from '../support/use-stack.js';

@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url';
 import { Context } from '@temporalio/activity';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { startTemporal, type Temporal } from '../../scripts/stack/temporal.js';
+import { startTemporal, type Temporal } from '../../testkit/stack/temporal.js';
 import { retryDelay } from '../../workflows/delays.js';
 import { newLoop } from '../../workflows/loop.js';
 import type { Status } from '../../workflows/messages.js';

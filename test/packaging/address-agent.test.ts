@@ -3,7 +3,7 @@ import { build } from 'esbuild';
 import { expect, it } from 'vitest';
 import type { KubeApi } from '../../kube/api.js';
 import { controllerPods } from '../../kube/controllers.js';
-import { renderChart } from '../../scripts/stack/chart.js';
+import { renderChart } from '../../testkit/stack/chart.js';
 import { checkout } from './support.js';
 import { everything } from './values.js';
 

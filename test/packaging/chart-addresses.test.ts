@@ -1,5 +1,5 @@
 import { expect, it } from 'vitest';
-import { renderChart } from '../../scripts/stack/chart.js';
+import { renderChart } from '../../testkit/stack/chart.js';
 
 it('sets the variables for `addresses`, and lets Lotse read only the announcer that is named', async () => {
   const objects = await renderChart({ addresses: { namespaces: ['edge', 'mail'], metallbNamespace: 'lb' } });

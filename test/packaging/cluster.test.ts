@@ -1,6 +1,6 @@
 // The chart and HCCM's ClusterRole on a real API server.
 import { describe, expect, it } from 'vitest';
-import { renderChart } from '../../scripts/stack/chart.js';
+import { renderChart } from '../../testkit/stack/chart.js';
 import { useStack } from '../support/use-stack.js';
 import { expectMainJob } from './main-job.js';
 import { everything, installers, unquoted } from './values.js';

@@ -13,10 +13,10 @@ import {
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
-import type { Launch } from '../../scripts/stack/child.js';
-import { createTempDir, type TempDir } from '../../scripts/stack/temp-dir.js';
-import { catalog } from '../../scripts/tools/catalog.js';
-import { findTool } from '../../scripts/tools/find.js';
+import type { Launch } from '../../testkit/stack/child.js';
+import { createTempDir, type TempDir } from '../../testkit/stack/temp-dir.js';
+import { catalog } from '../../testkit/tools/catalog.js';
+import { findTool } from '../../testkit/tools/find.js';
 import { slow } from '../support/scale.js';
 import { useStack } from '../support/use-stack.js';
 import { expectMainJob } from './main-job.js';

@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import type { Stack } from '../../scripts/stack/index.js';
+import type { Stack } from '../../testkit/stack/index.js';
 import { eventReasons, joined, loadBalancerOf, routesOf, targetsOf } from '../support/observe.js';
 
 /** A Node and a Service come and go. Between them they need every write that Lotse makes to Kubernetes. */

@@ -4,9 +4,9 @@ import type { V1Deployment } from '@kubernetes/client-node';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { version } from '../../scripts/image/host.js';
 import { writeAssets } from '../../scripts/release/assets.js';
-import { parseManifests } from '../../scripts/stack/kube-rest.js';
-import { createTempDir, type TempDir } from '../../scripts/stack/temp-dir.js';
-import { findTool } from '../../scripts/tools/find.js';
+import { parseManifests } from '../../testkit/stack/kube-rest.js';
+import { createTempDir, type TempDir } from '../../testkit/stack/temp-dir.js';
+import { findTool } from '../../testkit/tools/find.js';
 import { checkout, run } from './support.js';
 
 const image = 'registry.example.com/lotse';

@@ -1,6 +1,6 @@
 import type { V1Deployment } from '@kubernetes/client-node';
 import { expect, it } from 'vitest';
-import { renderChart } from '../../scripts/stack/chart.js';
+import { renderChart } from '../../testkit/stack/chart.js';
 
 it.for([
   [{}, false],

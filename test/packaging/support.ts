@@ -1,5 +1,5 @@
 import { fileURLToPath } from 'node:url';
-import { runToEnd, type Launch } from '../../scripts/stack/child.js';
+import { runToEnd, type Launch } from '../../testkit/stack/child.js';
 
 export const checkout = fileURLToPath(new URL('../..', import.meta.url));
 

@@ -1,5 +1,5 @@
-import { catalog, testTools } from '../../scripts/tools/catalog.js';
-import { findTool } from '../../scripts/tools/find.js';
+import { catalog, testTools } from '../../testkit/tools/catalog.js';
+import { findTool } from '../../testkit/tools/find.js';
 
 /** Installs missing tools once, outside any test's time limit. With all of them present it only checks a few paths. */
 export async function setup(): Promise<void> {

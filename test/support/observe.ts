@@ -1,7 +1,7 @@
 // Ways to watch a stack that most end-to-end tests share.
 import type { History } from '@temporalio/common/lib/proto-utils.js';
 import { expect } from 'vitest';
-import { isTainted, waitFor, type JoinOptions, type Stack } from '../../scripts/stack/index.js';
+import { isTainted, waitFor, type JoinOptions, type Stack } from '../../testkit/stack/index.js';
 import { runningWorkflows } from '../../worker/temporal-client.js';
 import type { Status } from '../../workflows/messages.js';
 

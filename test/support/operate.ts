@@ -1,7 +1,7 @@
 // What an operator sees of a Lotse process: its metrics, its log and its commands.
 import { expect } from 'vitest';
-import { isTainted, type Stack } from '../../scripts/stack/index.js';
-import type { Lotse } from '../../scripts/stack/lotse.js';
+import { isTainted, type Stack } from '../../testkit/stack/index.js';
+import type { Lotse } from '../../testkit/stack/lotse.js';
 import { routesOf } from './observe.js';
 
 /** The sum of the series of `name` that have these labels, or undefined if there is none. */

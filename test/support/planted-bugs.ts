@@ -4,13 +4,13 @@
 // the right.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Probe } from '../../simulator/index.js';
-import type { Exposure } from '../../scripts/chaos/intent.js';
-import { join, markNode, setReady, switchServer } from '../../scripts/chaos/operations/nodes.js';
-import { createService, editService } from '../../scripts/chaos/operations/services.js';
-import { addressesOf } from '../../scripts/chaos/rules/addresses.js';
-import { RACE_MS } from '../../scripts/chaos/rules/rule.js';
-import { faultKinds, type ChaosOptions, type Director } from '../../scripts/chaos/run.js';
-import { waitFor } from '../../scripts/stack/index.js';
+import type { Exposure } from '../../testkit/chaos/intent.js';
+import { join, markNode, setReady, switchServer } from '../../testkit/chaos/operations/nodes.js';
+import { createService, editService } from '../../testkit/chaos/operations/services.js';
+import { addressesOf } from '../../testkit/chaos/rules/addresses.js';
+import { RACE_MS } from '../../testkit/chaos/rules/rule.js';
+import { faultKinds, type ChaosOptions, type Director } from '../../testkit/chaos/run.js';
+import { waitFor } from '../../testkit/stack/index.js';
 
 export interface PlantedBug extends Pick<ChaosOptions, 'script' | 'kinds' | 'patienceMs' | 'robotHourMs'> {
   bug: string;

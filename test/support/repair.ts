@@ -2,7 +2,7 @@
 import { expect } from 'vitest';
 import { FENCE, isOurFence } from '../../plan/repair/marks.js';
 import { RECORD_ANNOTATION } from '../../plan/repair/record.js';
-import type { Stack } from '../../scripts/stack/index.js';
+import type { Stack } from '../../testkit/stack/index.js';
 
 export const repairEnv = {
   LOTSE_FENCE: 'true',

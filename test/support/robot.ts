@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { isTainted, type NodeOptions, type Stack } from '../../scripts/stack/index.js';
+import { isTainted, type NodeOptions, type Stack } from '../../testkit/stack/index.js';
 
 /** The simulator's webservice user. */
 export const robotEnv = { ROBOT_ENABLED: 'true', ROBOT_USER: '#ws+simulator', ROBOT_PASSWORD: 'simulator' };

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { connect, createSecureServer, type IncomingHttpHeaders, type ServerHttp2Stream } from 'node:http2';
 import { join } from 'node:path';
-import { reservePort } from '../../scripts/stack/index.js';
+import { reservePort } from '../../testkit/stack/index.js';
 
 const PERMISSION_DENIED = '7';
 const UNAUTHENTICATED = '16';

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach } from 'vitest';
-import type { Launch } from '../../scripts/stack/child.js';
-import { startStack, type Stack, type StackOptions } from '../../scripts/stack/index.js';
+import type { Launch } from '../../testkit/stack/child.js';
+import { startStack, type Stack, type StackOptions } from '../../testkit/stack/index.js';
 
 const logLines = 60;
 

@@ -6,9 +6,9 @@ import { createServer } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { dirname, join } from 'node:path';
 import { afterEach, beforeEach, describe, expect, it } from 'vitest';
-import { createTempDir, type TempDir } from '../../scripts/stack/temp-dir.js';
-import { catalog, type Release, type Tool } from '../../scripts/tools/catalog.js';
-import { findTool } from '../../scripts/tools/find.js';
+import { createTempDir, type TempDir } from '../../testkit/stack/temp-dir.js';
+import { catalog, type Release, type Tool } from '../../testkit/tools/catalog.js';
+import { findTool } from '../../testkit/tools/find.js';
 
 const program = '#!/bin/sh\necho widget 1.2.3\n';
 const sum = (content: string | Buffer, algorithm = 'sha256') => createHash(algorithm).update(content).digest('hex');

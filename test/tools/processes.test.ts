@@ -3,8 +3,8 @@ import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { createInterface } from 'node:readline';
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { runToEnd } from '../../scripts/stack/child.js';
-import { Server } from '../../scripts/stack/daemon.js';
+import { runToEnd } from '../../testkit/stack/child.js';
+import { Server } from '../../testkit/stack/daemon.js';
 
 const shell = (script: string) => ({ command: 'sh', args: ['-c', script], env: { PATH: process.env.PATH } });
 const moduleUrl = (name: string) => new URL(`../../scripts/stack/${name}.ts`, import.meta.url).href;

@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { connect, createServer, type Socket } from 'node:net';
 import { afterEach, beforeEach, expect, it } from 'vitest';
-import { loopback, reservePort } from '../../scripts/stack/ports.js';
-import { startProxy, type TcpProxy } from '../../scripts/stack/proxy.js';
+import { loopback, reservePort } from '../../testkit/stack/ports.js';
+import { startProxy, type TcpProxy } from '../../testkit/stack/proxy.js';
 
 const echoServer = createServer((socket) => socket.on('error', () => {}).pipe(socket));
 let proxy: TcpProxy;

@@ -2,9 +2,9 @@ import { existsSync, readFileSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { describe, expect, it, onTestFinished, vi } from 'vitest';
 import { parse } from 'yaml';
-import { isTainted, startStack, taskQueue } from '../../scripts/stack/index.js';
-import { Kube } from '../../scripts/stack/kube.js';
-import type { Lotse } from '../../scripts/stack/lotse.js';
+import { isTainted, startStack, taskQueue } from '../../testkit/stack/index.js';
+import { Kube } from '../../testkit/stack/kube.js';
+import type { Lotse } from '../../testkit/stack/lotse.js';
 import { useStack } from '../support/use-stack.js';
 
 const entry = fileURLToPath(new URL('stand-in-lotse.js', import.meta.url));

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
-import { reservePort } from '../../scripts/stack/ports.js';
+import { reservePort } from '../../testkit/stack/ports.js';
 import { EmbeddedTemporal } from '../../worker/embedded-temporal.js';
 import { readTemporalSettings } from '../../worker/settings/temporal.js';
 

@@ -1,7 +1,7 @@
 // What a history tells, and that any two steps can be torn apart.
 import { describe, expect, it, onTestFinished } from 'vitest';
-import { createLotse } from '../../../scripts/stack/lotse.js';
-import { loopback, reservePort } from '../../../scripts/stack/ports.js';
+import { createLotse } from '../../../testkit/stack/lotse.js';
+import { loopback, reservePort } from '../../../testkit/stack/ports.js';
 import {
   hasEnded,
   loadBalancerOf,

@@ -7,7 +7,7 @@ import {
   type ServiceOptions,
   type Stack,
   type StackOptions,
-} from '../../../scripts/stack/index.js';
+} from '../../../testkit/stack/index.js';
 import type { LoadBalancer } from '../../../simulator/index.js';
 import type { DryRun } from '../../../cli/dry-run.js';
 import { newLoop } from '../../../workflows/loop.js';

@@ -1,6 +1,6 @@
 // Lotse starts on what HCCM has converged, and writes nothing to Hetzner.
 import { afterEach, beforeAll, expect, it } from 'vitest';
-import { waitFor, type ServiceOptions } from '../../../scripts/stack/index.js';
+import { waitFor, type ServiceOptions } from '../../../testkit/stack/index.js';
 import type { LoadBalancer, LoadBalancerSeed } from '../../../simulator/index.js';
 import { reaches, resync } from '../../support/observe.js';
 import { slow } from '../../support/scale.js';

@@ -1,6 +1,6 @@
 // Health checks take their time here, and after every write the published address must still have a healthy target.
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
-import { waitFor } from '../../../scripts/stack/index.js';
+import { waitFor } from '../../../testkit/stack/index.js';
 import { healthyTargets, type LoadBalancer } from '../../../simulator/index.js';
 import { eventReasons, reaches, resync, timeline } from '../../support/observe.js';
 import { isSlowRun } from '../../support/scale.js';

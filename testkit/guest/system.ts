@@ -1,9 +1,9 @@
 // The guest's operating system. It holds nothing of Lotse, so it is made once.
 import { cpSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { storedImage } from '../image/bases.js';
-import { exportImage } from '../image/build.js';
-import { cached, condaPrefix, debianSuite, run, slim } from '../image/host.js';
+import { storedImage } from '../../scripts/image/bases.js';
+import { exportImage } from '../../scripts/image/build.js';
+import { cached, condaPrefix, debianSuite, run, slim } from '../../scripts/image/host.js';
 import { catalog } from '../tools/catalog.js';
 import { busyboxImage } from './addresses.js';
 

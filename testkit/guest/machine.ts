@@ -1,7 +1,7 @@
 // The Node: a QEMU guest in software emulation.
 import { appendFileSync, copyFileSync, mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { run } from '../image/host.js';
+import { run } from '../../scripts/image/host.js';
 import { Child } from '../stack/child.js';
 import { clusterCIDR, gatewayIP, networkRange, nodeIP, nodeName, outsideIP, ports } from './addresses.js';
 import { makeDisk, type System } from './system.js';

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { V1Container, V1DaemonSet } from '@kubernetes/client-node';
-import { checkout } from '../image/host.js';
+import { checkout } from '../../scripts/image/host.js';
 import type { ServiceAccount } from '../stack/access.js';
 import { renderChart } from '../stack/chart.js';
 import { cleanEnvironment } from '../stack/child.js';

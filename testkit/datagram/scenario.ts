@@ -1,6 +1,6 @@
 // The part of a run that main.ts starts in a network namespace of its own.
 import assert from 'node:assert/strict';
-import { reportFailure } from '../image/host.js';
+import { reportFailure } from '../../scripts/image/host.js';
 import { isTainted, startStack, waitFor, type Stack } from '../stack/index.js';
 import {
   addMachine,

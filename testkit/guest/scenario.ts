@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { join } from 'node:path';
 import type { V1Pod } from '@kubernetes/client-node';
 import type { Simulator } from '../../simulator/index.js';
-import { checkout } from '../image/host.js';
+import { checkout } from '../../scripts/image/host.js';
 import { isTainted, type Kube } from '../stack/kube.js';
 import { clusterCIDR, networkRange, nodeIP, nodeName, ports } from './addresses.js';
 import { cniPod, webPod } from './pods.js';

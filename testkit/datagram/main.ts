@@ -3,7 +3,7 @@ import { spawnSync } from 'node:child_process';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Command } from 'commander';
-import { reportFailure, requirePrograms } from '../image/host.js';
+import { reportFailure, requirePrograms } from '../../scripts/image/host.js';
 import { findTool } from '../tools/find.js';
 import { findOnPath } from '../tools/programs.js';
 
@@ -24,7 +24,7 @@ async function main(): Promise<void> {
   process.exitCode = spawnSync('unshare', args, { stdio: 'inherit' }).status ?? 1;
 }
 
-await new Command('tsx scripts/datagram/main.ts')
+await new Command('tsx testkit/datagram/main.ts')
   .description('Sends UDP through Floating IPs to two Nodes with a real kube-proxy, in network namespaces of its own.')
   .action(() => reportFailure(main))
   .parseAsync();

@@ -3,8 +3,8 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Command, Option } from 'commander';
-import { buildImage, defaultArchive, defaultName } from '../image/build.js';
-import { cacheDir, reportFailure, requirePrograms } from '../image/host.js';
+import { buildImage, defaultArchive, defaultName } from '../../scripts/image/build.js';
+import { cacheDir, reportFailure, requirePrograms } from '../../scripts/image/host.js';
 import { findTool } from '../tools/find.js';
 import type { Plan } from './run.js';
 import { prepareSystem } from './system.js';
@@ -41,7 +41,7 @@ async function main(options: { image?: string; minutes: string; cpus: string }):
   process.exitCode = spawnSync('unshare', args, { stdio: 'inherit' }).status ?? 1;
 }
 
-await new Command('tsx scripts/guest/main.ts')
+await new Command('tsx testkit/guest/main.ts')
   .description(
     "Builds the image, and installs the chart on a real kubelet in a QEMU guest, beside Hetzner's simulator.",
   )

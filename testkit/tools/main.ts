@@ -8,7 +8,7 @@ Variables:
   LOTSE_TOOLS_DIR             where installs go (default: ~/.cache/lotse/tools)
   LOTSE_TOOLS_DOWNLOAD=false  never use the makers' release downloads`;
 
-await new Command('tsx scripts/tools/main.ts')
+await new Command('tsx testkit/tools/main.ts')
   .description('Finds or installs the programs that the tests and the demo need, and prints VARIABLE=path for each.')
   .addArgument(new Argument('[tools...]').choices(Object.keys(catalog)).default(stackTools))
   .addHelpText('after', variables)

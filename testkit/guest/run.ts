@@ -3,7 +3,7 @@ import { appendFileSync, writeFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import { join } from 'node:path';
 import { startSimulator } from '../../simulator/index.js';
-import { reportFailure, run } from '../image/host.js';
+import { reportFailure, run } from '../../scripts/image/host.js';
 import { cleanEnvironment, runToEnd } from '../stack/child.js';
 import { createTempDir } from '../stack/temp-dir.js';
 import { waitFor } from '../stack/wait.js';
