@@ -1,7 +1,7 @@
 // The one list of kinds. The starter, the sweep, the commands and the metrics all learn of a kind from here.
 import { autoscalerKind } from './autoscaler/kind.js';
 import type { Kind } from './kind.js';
-import { serviceKind } from './load-balancer/kind.js';
+import { serviceKind } from './service/kind.js';
 import { nodeKind } from './node/kind.js';
 import { robotKind } from './robot/kind.js';
 import { sweepKind } from './sweep/kind.js';

@@ -2,8 +2,8 @@
 import type { Priority } from '../hetzner/budget.js';
 import type { Project } from '../hetzner/project.js';
 import { ANY_AGE, MINUTE } from '../lib/time.js';
-import { showsAddresses } from '../plan/address/address.js';
-import { isHandled } from '../plan/load-balancer/spec.js';
+import { showsAddresses } from '../plan/service/address/address.js';
+import { isHandled } from '../plan/service/spec.js';
 import type { Problem } from '../plan/problem.js';
 import {
   explainDistrust,

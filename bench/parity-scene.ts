@@ -1,5 +1,5 @@
 // Nodes and Services that, between them, use every annotation of HCCM.
-import { declared, HETZNER_PREFIX } from '../plan/load-balancer/annotations.js';
+import { declared, HETZNER_PREFIX } from '../plan/service/annotations.js';
 import type { NodeOptions } from '../testkit/stack/manifests.js';
 import type { Arena } from './arena.js';
 

@@ -1,5 +1,5 @@
 // `lotse doctor`: gathers the facts that plan/checkup/ judges. It writes nothing, and does not call Robot.
-import { Observer } from '../activities/load-balancer/observe.js';
+import { Observer } from '../activities/service/observe.js';
 import { confirmProject, evidenceOf } from '../activities/project-check.js';
 import { readLedger, ROBOT_LEASE } from '../activities/robot/lease.js';
 import { isCloudError } from '../hetzner/errors.js';
@@ -8,7 +8,7 @@ import { isPermitted, listWorkloads } from '../kube/inspect.js';
 import { Lease } from '../kube/lease.js';
 import { messageOf } from '../lib/errors.js';
 import { ANY_AGE } from '../lib/time.js';
-import { usesAddresses } from '../plan/address/address.js';
+import { usesAddresses } from '../plan/service/address/address.js';
 import { announcerRequirements, judgeAddresses } from '../plan/checkup/addresses.js';
 import {
   judgeClusterCidr,
@@ -27,7 +27,7 @@ import {
 } from '../plan/checkup/kubernetes.js';
 import { judgeEmbeddedTemporal, judgeOutsideTemporal } from '../plan/checkup/temporal.js';
 import { fail, faultsOr, ok, warn, type Verdict } from '../plan/checkup/verdict.js';
-import { OWNER_LABEL } from '../plan/load-balancer/ownership.js';
+import { OWNER_LABEL } from '../plan/service/load-balancer/ownership.js';
 import { refusalOf, type Connections } from '../worker/connections.js';
 import { checkProgram } from '../worker/embedded-temporal.js';
 import type { TemporalSettings } from '../worker/settings/temporal.js';

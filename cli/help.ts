@@ -1,4 +1,4 @@
-import { declared } from '../plan/load-balancer/annotations.js';
+import { declared } from '../plan/service/annotations.js';
 import { helpOf, type Setting } from '../worker/settings/declare.js';
 import { flags } from '../worker/settings/flags.js';
 import { variables } from '../worker/settings/variables.js';

@@ -1,8 +1,8 @@
 // Says what has changed in an object, for `lotse history`. It names only what Lotse reads, which holds no secret.
 import { isDeepStrictEqual } from 'node:util';
 import type { EndpointSlice, Node, Service } from '../kube/objects.js';
-import { isMeantForUs, keysLike } from './load-balancer/keys.js';
-import { FINALIZER, SOURCE_RANGES_ANNOTATION } from './load-balancer/spec.js';
+import { isMeantForUs, keysLike } from './service/keys.js';
+import { FINALIZER, SOURCE_RANGES_ANNOTATION } from './service/spec.js';
 import {
   EXTERNAL_IPV6_ANNOTATION,
   hasTaint,

@@ -2,8 +2,8 @@
 import type { LoadBalancer } from '../hetzner/load-balancer.js';
 import type { Server } from '../hetzner/resources.js';
 import type { Node, Service } from '../kube/objects.js';
-import { isOfCluster, OWNER_LABEL } from './load-balancer/ownership.js';
-import { readRecord } from './load-balancer/record.js';
+import { isOfCluster, OWNER_LABEL } from './service/load-balancer/ownership.js';
+import { readRecord } from './service/record.js';
 import { holdsPublicly, type Machine } from './node/machine.js';
 import { isUninitialized, knownIps, SERVER_ANNOTATION, serverOf } from './node/marks.js';
 import { failed, quote, some, wrongProject, type Problem } from './problem.js';

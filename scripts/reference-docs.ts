@@ -1,7 +1,7 @@
 // The reference pages, made from the declarations of settings and annotations.
 import { format, resolveConfig } from 'prettier';
-import { declared, HETZNER_PREFIX, LOTSE_PREFIX } from '../plan/load-balancer/annotations.js';
-import { MAX_VALUE_LENGTH } from '../plan/load-balancer/read-annotations.js';
+import { declared, HETZNER_PREFIX, LOTSE_PREFIX } from '../plan/service/annotations.js';
+import { MAX_VALUE_LENGTH } from '../plan/service/read-annotations.js';
 import { helpOf, type Setting } from '../worker/settings/declare.js';
 import { flags, ignoredFlags } from '../worker/settings/flags.js';
 import * as tables from '../worker/settings/variables.js';

@@ -7,8 +7,8 @@ import { Store } from '../kube/store.js';
 import { Batcher } from '../lib/batcher.js';
 import { messageOf } from '../lib/errors.js';
 import { pause, repeat, SECOND } from '../lib/time.js';
-import { planHostChanges } from '../plan/address/host-changes.js';
-import { addressesOnHost } from '../plan/address/on-host.js';
+import { planHostChanges } from '../plan/service/address/host-changes.js';
+import { addressesOnHost } from '../plan/service/address/on-host.js';
 import { addAddress, readHost, removeAddress } from './host-addresses.js';
 
 export interface AgentOptions {

@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import { z } from 'zod';
 import { codeOf } from '../lib/errors.js';
 import { SECOND } from '../lib/time.js';
-import type { Host, HostAddress } from '../plan/address/host-changes.js';
+import type { Host, HostAddress } from '../plan/service/address/host-changes.js';
 import { isIpv4 } from '../plan/syntax/ip.js';
 
 /**

@@ -1,5 +1,5 @@
 import { continueAsNew, workflowInfo } from '@temporalio/workflow';
-import type { ServiceReport } from '../activities/load-balancer/sync.js';
+import type { ServiceReport } from '../activities/service/sync.js';
 import type { StepRequest } from '../activities/report.js';
 import { run } from './activities.js';
 import { converge } from './converge.js';

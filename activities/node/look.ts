@@ -7,7 +7,7 @@ import { concernsRepair } from '../../plan/repair/plan.js';
 import { isRouted, podRanges } from '../../plan/routes.js';
 import type { Context } from '../context.js';
 import { reportProblems, subjectOf } from '../events.js';
-import type { Targets, TargetsReport } from '../load-balancer/targets.js';
+import type { Targets, TargetsReport } from '../service/targets.js';
 import { emptyReport } from '../report.js';
 import { routeWorld } from '../routes/observe.js';
 import type { Routes } from '../routes/sync.js';

@@ -1,6 +1,6 @@
 // What the sweep does about steps that a pause, or observe mode, holds back.
 import { metrics } from '../../lib/metrics.js';
-import { inService } from '../../plan/load-balancer/pause.js';
+import { inService } from '../../plan/service/pause.js';
 import { isPause, observeMode } from '../../plan/pause.js';
 import type { Problem } from '../../plan/problem.js';
 import type { Context } from '../context.js';

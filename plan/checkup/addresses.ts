@@ -1,12 +1,12 @@
 // What `lotse doctor` makes of the Services with Floating or failover IPs.
-import { announcerOf, usesAddresses, usesFailoverIps } from '../address/address.js';
-import { namespaceOf } from '../address/announcers.js';
-import { describeHolding } from '../address/health.js';
-import { orphanWarnings } from '../address/release.js';
-import { annotations } from '../load-balancer/annotations.js';
-import { planService } from '../load-balancer/plan.js';
-import type { Spec } from '../load-balancer/spec.js';
-import type { World } from '../load-balancer/world.js';
+import { announcerOf, usesAddresses, usesFailoverIps } from '../service/address/address.js';
+import { namespaceOf } from '../service/address/announcers.js';
+import { describeHolding } from '../service/address/health.js';
+import { orphanWarnings } from '../service/address/release.js';
+import { annotations } from '../service/annotations.js';
+import { planService } from '../service/plan.js';
+import type { Spec } from '../service/spec.js';
+import type { World } from '../service/world.js';
 import type { Requirement } from './kubernetes.js';
 import { fail, ok, warn, type Verdict } from './verdict.js';
 

@@ -1,8 +1,8 @@
 // What the API server would store after `kubectl apply`. Its own dry run would take the right to write.
 import { createHash } from 'node:crypto';
 import type { Service, ServicePort } from '../../kube/objects.js';
-import { annotations } from '../load-balancer/annotations.js';
-import { FINALIZER } from '../load-balancer/spec.js';
+import { annotations } from '../service/annotations.js';
+import { FINALIZER } from '../service/spec.js';
 import { parseManifest, type Manifest, type ServiceManifest } from './manifests.js';
 
 const LAST_APPLIED = 'kubectl.kubernetes.io/last-applied-configuration';

@@ -1,11 +1,11 @@
 // What a change to a load balancer means for those who use it, and for whoever pays.
 import type { Listener, LoadBalancer, Price } from '../../hetzner/load-balancer.js';
 import type { Ingress, Service } from '../../kube/objects.js';
-import { familyOf } from '../address/address.js';
-import { isAddressChange, type AddressChange } from '../address/changes.js';
-import { targetKey, type BalancerChange, type Change } from '../load-balancer/changes.js';
-import { healthyPorts, isHealthy, serves } from '../load-balancer/traffic/health.js';
-import type { World } from '../load-balancer/world.js';
+import { familyOf } from '../service/address/address.js';
+import { isAddressChange, type AddressChange } from '../service/address/changes.js';
+import { targetKey, type BalancerChange, type Change } from '../service/changes.js';
+import { healthyPorts, isHealthy, serves } from '../service/load-balancer/traffic/health.js';
+import type { World } from '../service/world.js';
 
 /** Null where there is none. */
 export type Value = string | number | boolean | string[] | number[] | null;

@@ -2,7 +2,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import type { Clients } from '../../activities/context.js';
-import { Observer } from '../../activities/load-balancer/observe.js';
+import { Observer } from '../../activities/service/observe.js';
 import { Project } from '../../hetzner/project.js';
 import { Transport } from '../../hetzner/transport.js';
 import { Cached } from '../../lib/cached.js';

@@ -8,7 +8,7 @@ import { Project } from '../../hetzner/project.js';
 import { Transport } from '../../hetzner/transport.js';
 import type { Node, Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
-import { addressCondition } from '../../plan/address/record.js';
+import { addressCondition } from '../../plan/service/address/record.js';
 import { startSimulator, type Simulator } from '../../simulator/index.js';
 import { policy as balancerPolicy, service } from '../plan/load-balancer/fixtures.js';
 import { newNode, node, policy, withNodeIp } from '../plan/node/fixtures.js';

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, it, onTestFinished } from 'vitest';
-import { declared } from '../../plan/load-balancer/annotations.js';
+import { declared } from '../../plan/service/annotations.js';
 import { Child, cleanEnvironment } from '../../testkit/stack/child.js';
 import { isTainted, reservePort } from '../../testkit/stack/index.js';
 import { parseManifests } from '../../testkit/stack/kube-rest.js';

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import type { Node } from '../../kube/objects.js';
 import { nodeHandback, serviceHandback } from '../../plan/handback.js';
-import { parseSpec } from '../../plan/load-balancer/spec.js';
+import { parseSpec } from '../../plan/service/spec.js';
 import { FENCE } from '../../plan/repair/marks.js';
 import { recordPatch } from '../../plan/repair/record.js';
 import { policy, service } from './load-balancer/fixtures.js';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { planHostChanges, type Host } from '../../plan/address/host-changes.js';
+import { planHostChanges, type Host } from '../../plan/service/address/host-changes.js';
 
 const [four, six] = ['203.0.113.7', '2001:db8:f::1'];
 const on = (ip: string, device = 'eth0') => ({ ip, device });

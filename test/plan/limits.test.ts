@@ -2,8 +2,8 @@
 // the square of their length takes many minutes, against milliseconds otherwise, and so fails by the test's timeout.
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { declared } from '../../plan/load-balancer/annotations.js';
-import { isMeantForUs } from '../../plan/load-balancer/keys.js';
+import { declared } from '../../plan/service/annotations.js';
+import { isMeantForUs } from '../../plan/service/keys.js';
 import { quote, summarize, waiting } from '../../plan/problem.js';
 import { canonical, isCidr } from '../../plan/syntax/ip.js';
 import { isLabelKey, selector, toLabelValue } from '../../plan/syntax/labels.js';

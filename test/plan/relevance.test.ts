@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import type { Node, Service } from '../../kube/objects.js';
 import { needsPassAtStart, nodeChangeMatters, succeeds } from '../../plan/node/relevance.js';
-import { serviceChangeMatters } from '../../plan/load-balancer/relevance.js';
+import { serviceChangeMatters } from '../../plan/service/relevance.js';
 import { newNode, node, taint, withNodeIp } from './node/fixtures.js';
 
 const internal = (address: string) => ({ addresses: [{ type: 'InternalIP', address }] });

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { declared } from '../../plan/load-balancer/annotations.js';
+import { declared } from '../../plan/service/annotations.js';
 import { canonical, contains, firstHost, isIp, overlaps } from '../../plan/syntax/ip.js';
 import { isLabelValue, selector, selects, toLabelValue } from '../../plan/syntax/labels.js';
 import { formatProviderId, parseProviderId } from '../../plan/syntax/provider-id.js';

@@ -79,7 +79,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'drops the target of a silent Node',
-    file: 'plan/load-balancer/candidates.js',
+    file: 'plan/service/load-balancer/candidates.js',
     sound: 'node.deleting ||',
     flawed: 'node.deleting || !node.ready ||',
     async script(director) {
@@ -91,7 +91,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'removes old targets before a new one is healthy',
-    file: 'plan/load-balancer/traffic/replace.js',
+    file: 'plan/service/load-balancer/traffic/replace.js',
     sound: 'return isGuarded &&',
     flawed: 'return false &&',
     async script(director) {
@@ -104,7 +104,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'empties a load balancer whose selector matches no Node',
-    file: 'plan/load-balancer/traffic/replace.js',
+    file: 'plan/service/load-balancer/traffic/replace.js',
     sound: 'world.policy.keepLastTargets === true',
     flawed: 'false',
     async script(director) {
@@ -119,7 +119,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'switches all targets to their private addresses at once',
-    file: 'plan/load-balancer/traffic/switch.js',
+    file: 'plan/service/load-balancer/traffic/switch.js',
     sound: 'trial.timeout === 0 ||',
     flawed: 'true ||',
     async script(director) {
@@ -132,7 +132,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'leaves a network before a public target carries the traffic',
-    file: 'plan/load-balancer/traffic/network.js',
+    file: 'plan/service/load-balancer/traffic/network.js',
     sound: '|| timeout === 0',
     flawed: '|| true',
     async script(director) {
@@ -144,7 +144,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'publishes a moved load balancer that is not healthy',
-    file: 'plan/load-balancer/traffic/move.js',
+    file: 'plan/service/load-balancer/traffic/move.js',
     sound: '|| isProven',
     flawed: '|| true',
     async script(director) {
@@ -177,7 +177,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: "removes the host's target as a guest",
-    file: 'plan/load-balancer/targets.js',
+    file: 'plan/service/load-balancer/targets.js',
     sound: "return group.isGuest || target.kind === 'selector' ?",
     flawed: 'return false ?',
     script: ({ perform }) => perform((scene) => createService(scene, { name: 'logs' })),
@@ -185,7 +185,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'deletes the certificate that it is waiting for',
-    file: 'plan/load-balancer/certificates.js',
+    file: 'plan/service/load-balancer/certificates.js',
     sound: 'certificate !== current',
     flawed: 'true',
     script: ({ perform }) => perform((scene) => createService(scene, { name: 'shop' })),
@@ -312,7 +312,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'deletes an address that it did not buy',
-    file: 'plan/address/release.js',
+    file: 'plan/service/address/release.js',
     sound: 'if (!isBoughtFor(spec, address))',
     // A second guard further down keeps whatever a Service names.
     flawed:
@@ -325,7 +325,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'buys a second address',
-    file: 'activities/address/write.js',
+    file: 'activities/service/address/write.js',
     sound: 'createFloatingIp(project, change.wanted, guard)',
     flawed: "$&.then(() => createFloatingIp(project, { ...change.wanted, name: 'again' }, () => {}))",
     script: ({ perform }) => perform((scene) => createService(scene, { name: 'dns' })),
@@ -333,7 +333,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'takes an address from a server outside the cluster',
-    file: 'plan/address/claims.js',
+    file: 'plan/service/address/claims.js',
     sound: 'isHeldOutside(address, members, world) &&',
     flawed: 'false &&',
     async script(director) {
@@ -344,7 +344,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'moves an address off a healthy Node',
-    file: 'plan/address/candidates.js',
+    file: 'plan/service/address/candidates.js',
     sound: 'if (!node.ready)',
     flawed: 'if (!node.ready || isExpelled(node))',
     async script(director) {
@@ -357,7 +357,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'leaves an address on a cordoned Node',
-    file: 'plan/address/candidates.js',
+    file: 'plan/service/address/candidates.js',
     sound: 'return node.cordoned ?',
     flawed: 'return false ?',
     patienceMs: 5000,

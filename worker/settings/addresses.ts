@@ -1,5 +1,5 @@
 // The variables for Floating and failover IPs.
-import { DEFAULT_NAMESPACES } from '../../plan/address/announcers.js';
+import { DEFAULT_NAMESPACES } from '../../plan/service/address/announcers.js';
 import type { LoadBalancerPolicy } from '../../plan/policy.js';
 import { listOf, matching } from '../../plan/syntax/values.js';
 import { setting, type Values } from './declare.js';

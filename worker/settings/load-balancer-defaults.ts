@@ -1,4 +1,4 @@
-import { annotations, declared } from '../../plan/load-balancer/annotations.js';
+import { annotations, declared } from '../../plan/service/annotations.js';
 import { quote } from '../../plan/problem.js';
 import { goBoolean, goDuration } from '../../plan/syntax/values.js';
 import type { Texts } from './read.js';

@@ -1,6 +1,6 @@
 // The effect of every annotation, and of every variable that stands in for one.
 import { beforeAll, describe, expect, it } from 'vitest';
-import { declared } from '../../../plan/load-balancer/annotations.js';
+import { declared } from '../../../plan/service/annotations.js';
 import { waitFor, type ServiceOptions } from '../../../testkit/stack/index.js';
 import { slow } from '../../support/scale.js';
 import { useStack } from '../../support/use-stack.js';

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import { MINUTE } from '../../../lib/time.js';
-import { affectedByPass } from '../../../plan/address/claims.js';
-import { orphanWarnings } from '../../../plan/address/release.js';
+import { affectedByPass } from '../../../plan/service/address/claims.js';
+import { orphanWarnings } from '../../../plan/service/address/release.js';
 import { announcerRequirements, judgeAddresses } from '../../../plan/checkup/addresses.js';
 import { serviceHandback } from '../../../plan/handback.js';
 import { effectsOf } from '../../../plan/what-if/effects.js';

@@ -1,7 +1,7 @@
 // The state of a Service's workflow, which decides the exit code of `lotse status`, and its condition agree.
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { planService } from '../../../plan/load-balancer/plan.js';
+import { planService } from '../../../plan/service/plan.js';
 import { stateOf } from '../../../plan/problem.js';
 import { server } from '../node/fixtures.js';
 import { converge, worldOf, type State } from '../properties/balancer-model.js';

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
 import type { Service } from '../../../kube/objects.js';
-import { abandoned, pendingCreate } from '../../../plan/load-balancer/abandoned.js';
-import { groupOf } from '../../../plan/load-balancer/group.js';
-import { needsLocations } from '../../../plan/load-balancer/location.js';
-import { without } from '../../../plan/load-balancer/ownership.js';
-import { parseSpec } from '../../../plan/load-balancer/spec.js';
-import type { World } from '../../../plan/load-balancer/world.js';
+import { abandoned, pendingCreate } from '../../../plan/service/load-balancer/abandoned.js';
+import { groupOf } from '../../../plan/service/load-balancer/group.js';
+import { needsLocations } from '../../../plan/service/load-balancer/location.js';
+import { without } from '../../../plan/service/load-balancer/ownership.js';
+import { parseSpec } from '../../../plan/service/spec.js';
+import type { World } from '../../../plan/service/world.js';
 import { network, server } from '../node/fixtures.js';
 import { balancer, plan, policy, recorded, service, worldWith } from './fixtures.js';
 

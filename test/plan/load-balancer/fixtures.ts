@@ -1,10 +1,10 @@
 import type { Listener, LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
 import type { Node, Service } from '../../../kube/objects.js';
-import { describeChange, isServiceChange, type PassState } from '../../../plan/load-balancer/changes.js';
-import { planService } from '../../../plan/load-balancer/plan.js';
-import { recordCondition, type AppliedRecord } from '../../../plan/load-balancer/record.js';
-import { FINALIZER, parseSpec } from '../../../plan/load-balancer/spec.js';
-import type { World } from '../../../plan/load-balancer/world.js';
+import { describeChange, isServiceChange, type PassState } from '../../../plan/service/changes.js';
+import { planService } from '../../../plan/service/plan.js';
+import { recordCondition, type AppliedRecord } from '../../../plan/service/record.js';
+import { FINALIZER, parseSpec } from '../../../plan/service/spec.js';
+import type { World } from '../../../plan/service/world.js';
 import { node as anyNode } from '../node/fixtures.js';
 
 const full = (key: string) => (key.includes('/') ? key : `load-balancer.hetzner.cloud/${key}`);

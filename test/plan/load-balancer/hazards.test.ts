@@ -1,8 +1,8 @@
 // Plans that would expose a private Service, or cost a listener, a target or the network.
 import { expect, test } from 'vitest';
 import type { Target } from '../../../hetzner/load-balancer.js';
-import { without } from '../../../plan/load-balancer/ownership.js';
-import { isHandled } from '../../../plan/load-balancer/spec.js';
+import { without } from '../../../plan/service/load-balancer/ownership.js';
+import { isHandled } from '../../../plan/service/spec.js';
 import { network, server as cloudServer } from '../node/fixtures.js';
 import { balancer, listener, node, plan, policy, server, service } from './fixtures.js';
 

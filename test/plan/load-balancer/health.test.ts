@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import type { LoadBalancer, Target, TargetHealth } from '../../../hetzner/load-balancer.js';
 import { HOUR, MINUTE } from '../../../lib/time.js';
-import { announcedBy, planHealthEvents, type Announced } from '../../../plan/load-balancer/health-events.js';
-import { healthOf } from '../../../plan/load-balancer/health.js';
+import { announcedBy, planHealthEvents, type Announced } from '../../../plan/service/health-events.js';
+import { healthOf } from '../../../plan/service/load-balancer/health.js';
 import { balancer, listener, node, server, service, worldWith } from './fixtures.js';
 
 const check = (status: string, rest: Partial<TargetHealth> = {}) => ({ port: 80, status, ...rest });

@@ -1,8 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import type { Service } from '../../../kube/objects.js';
-import { declared } from '../../../plan/load-balancer/annotations.js';
-import { parseSpec } from '../../../plan/load-balancer/spec.js';
-import { serviceChangeMatters } from '../../../plan/load-balancer/relevance.js';
+import { declared } from '../../../plan/service/annotations.js';
+import { parseSpec } from '../../../plan/service/spec.js';
+import { serviceChangeMatters } from '../../../plan/service/relevance.js';
 import { balancer, listener, node, plan, policy, recorded, service } from './fixtures.js';
 
 const H = 'load-balancer.hetzner.cloud/';

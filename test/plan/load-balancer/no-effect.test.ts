@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { parseSpec } from '../../../plan/load-balancer/spec.js';
+import { parseSpec } from '../../../plan/service/spec.js';
 import { balancer, listener, plan, policy, service } from './fixtures.js';
 
 type Annotations = Record<string, string>;

@@ -1,7 +1,7 @@
 import { describe, expect, it } from 'vitest';
 import type { LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
 import type { Certificate, Network } from '../../../hetzner/resources.js';
-import type { Change } from '../../../plan/load-balancer/changes.js';
+import type { Change } from '../../../plan/service/changes.js';
 import { balancer, large, listener, node, plan, server, service, small } from './fixtures.js';
 
 const OWNER = 'hcloud-ccm/service-uid';

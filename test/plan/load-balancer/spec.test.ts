@@ -1,8 +1,8 @@
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
-import { declared } from '../../../plan/load-balancer/annotations.js';
-import { readRecord, RECORD_CONDITION } from '../../../plan/load-balancer/record.js';
-import { parseSpec } from '../../../plan/load-balancer/spec.js';
+import { declared } from '../../../plan/service/annotations.js';
+import { readRecord, RECORD_CONDITION } from '../../../plan/service/record.js';
+import { parseSpec } from '../../../plan/service/spec.js';
 import { plan, policy, service } from './fixtures.js';
 
 const parse = (annotations: Record<string, string>) => parseSpec(service(annotations), policy);

@@ -1,9 +1,9 @@
 import { describe, expect, it } from 'vitest';
 import type { Certificate } from '../../../hetzner/resources.js';
 import type { Service } from '../../../kube/objects.js';
-import { firstLook } from '../../../plan/load-balancer/plan.js';
-import { planServiceSteps, planTargetSteps } from '../../../plan/load-balancer/steps.js';
-import type { World } from '../../../plan/load-balancer/world.js';
+import { firstLook } from '../../../plan/service/plan.js';
+import { planServiceSteps, planTargetSteps } from '../../../plan/service/steps.js';
+import type { World } from '../../../plan/service/world.js';
 import { isReady, refusalOf, type Step } from '../../../plan/step.js';
 import { balancer, listener, node, recorded, server, service, worldWith } from './fixtures.js';
 

@@ -8,10 +8,10 @@ import type {
   NewLoadBalancer,
   PassState,
   ServiceChange,
-} from '../../../plan/load-balancer/changes.js';
-import { planService } from '../../../plan/load-balancer/plan.js';
-import { isHandled, parseSpec } from '../../../plan/load-balancer/spec.js';
-import type { World } from '../../../plan/load-balancer/world.js';
+} from '../../../plan/service/changes.js';
+import { planService } from '../../../plan/service/plan.js';
+import { isHandled, parseSpec } from '../../../plan/service/spec.js';
+import type { World } from '../../../plan/service/world.js';
 import { server } from '../node/fixtures.js';
 
 /** Small, so that their limits are often met. */

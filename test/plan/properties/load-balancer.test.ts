@@ -2,7 +2,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import type { Service } from '../../../kube/objects.js';
-import { planService } from '../../../plan/load-balancer/plan.js';
+import { planService } from '../../../plan/service/plan.js';
 import { sized } from '../../support/scale.js';
 import { node } from '../node/fixtures.js';
 import { causes } from './balancer-causes.js';

@@ -1,8 +1,8 @@
 // One Service on the in-memory project, with a clock and Hetzner's health checks. Every pass starts from the Service's
 // record alone, as it would after `kill -9` with an empty Temporal.
 import type { Listener, LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
-import { describeChange, isServiceChange } from '../../../plan/load-balancer/changes.js';
-import { planService } from '../../../plan/load-balancer/plan.js';
+import { describeChange, isServiceChange } from '../../../plan/service/changes.js';
+import { planService } from '../../../plan/service/plan.js';
 import { service } from '../load-balancer/fixtures.js';
 import { node, server } from '../node/fixtures.js';
 import { converge, worldOf, type State } from './balancer-model.js';

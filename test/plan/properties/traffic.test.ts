@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
-import { planService } from '../../../plan/load-balancer/plan.js';
+import { planService } from '../../../plan/service/plan.js';
 import { converge, worldOf } from './balancer-model.js';
 import { check } from './check.js';
 import { MINUTE, Site, type Probe } from './traffic-model.js';

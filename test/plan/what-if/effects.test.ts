@@ -1,7 +1,7 @@
 import { expect, it } from 'vitest';
 import type { Service } from '../../../kube/objects.js';
-import type { Change } from '../../../plan/load-balancer/changes.js';
-import type { World } from '../../../plan/load-balancer/world.js';
+import type { Change } from '../../../plan/service/changes.js';
+import type { World } from '../../../plan/service/world.js';
 import { effectsOf } from '../../../plan/what-if/effects.js';
 import { balancer, large, node, plan, server, service, small, worldWith } from '../load-balancer/fixtures.js';
 

@@ -1,0 +1,103 @@
+// Reads what the address planner looks at. Nothing is asked for a Service that uses no address.
+import type { Priority } from '../../../hetzner/budget.js';
+import type { Announcement, WatchedAnnouncer } from '../../../kube/announcers.js';
+import type { Store } from '../../../kube/store.js';
+import type { Service } from '../../../kube/objects.js';
+import { messageOf } from '../../../lib/errors.js';
+import { ANY_AGE } from '../../../lib/time.js';
+import {
+  announcerOf,
+  mayClaim,
+  usesFailoverIps,
+  usesFloatingIps,
+  type AddressWorld,
+} from '../../../plan/service/address/address.js';
+import { chosenNode, namespaceOf, unreadable, VIP_HOST_ANNOTATION } from '../../../plan/service/address/announcers.js';
+import type { AddressChange } from '../../../plan/service/address/changes.js';
+import type { Announcer } from '../../../plan/service/address/record.js';
+import { OWNER_LABEL } from '../../../plan/service/load-balancer/ownership.js';
+import { wantsLoadBalancer, type Spec } from '../../../plan/service/spec.js';
+import type { LoadBalancerPolicy } from '../../../plan/policy.js';
+import type { Problem } from '../../../plan/problem.js';
+import type { Clients } from '../../context.js';
+import { knownFailoverIps, readFailoverIps } from './failover.js';
+
+export class AddressObserver {
+  /** Why an announcer's objects could not be listed. */
+  private readonly errors = new Map<WatchedAnnouncer, string>();
+
+  constructor(
+    private readonly clients: Clients,
+    private readonly policy: LoadBalancerPolicy,
+    private readonly isRoutine: boolean,
+  ) {}
+
+  get world(): AddressWorld {
+    const { floatingIps } = this.clients.project();
+    return {
+      floatingIps: floatingIps.known,
+      isGone: (id) => floatingIps.peek(id) === 'gone',
+      failoverIps: knownFailoverIps(this.clients),
+      announcedOn: (announcer, service) => this.announcedOn(announcer, service),
+    };
+  }
+
+  /** Robot's few reads go by the sweep's interval, or by `catalogSince` if a `resync` has set that. */
+  async load(spec: Spec, since: number, catalogSince: number): Promise<void> {
+    const { clients, policy } = this;
+    const isLeaving = !wantsLoadBalancer(spec.service, policy);
+    if (!isLeaving && !mayClaim(spec, policy)) return;
+    const announcer = isLeaving ? undefined : announcerOf(spec);
+    const robotSince = Math.max(catalogSince, Date.now() - clients.controllers.sweepInterval);
+    await Promise.all([
+      usesFloatingIps(spec) && this.loadFloatingIps(spec, since),
+      !isLeaving && usesFailoverIps(spec) && readFailoverIps(clients, robotSince, this.isRoutine),
+      announcer && announcer !== 'kube-vip' && this.loadAnnouncer(announcer),
+    ]);
+  }
+
+  /** Goes on from a `load` as of `since`: the Floating IP itself, and then Kubernetes. */
+  async readAfresh({ service }: Spec, change: AddressChange, since: number): Promise<void> {
+    const { cluster, project } = this.clients;
+    const { floatingIps } = project();
+    if (change.kind === 'createAddress') await floatingIps.search({ label_selector: `${OWNER_LABEL}=${service.uid}` });
+    else if (change.address.floatingIp !== undefined)
+      await floatingIps.byId(change.address.floatingIp, since, 'urgent');
+    // Whose an address is may depend on any Service. Where it goes depends on two Nodes, and cannot wait for a list.
+    if (change.kind !== 'assignAddress') return cluster.services.refresh();
+    const nodes = [change.node, change.from].filter((name) => name !== undefined);
+    await Promise.all([cluster.readService(service.key), ...nodes.map((name) => cluster.readNode(name))]);
+  }
+
+  private async loadFloatingIps({ addressRecord }: Spec, since: number): Promise<void> {
+    const { floatingIps } = this.clients.project();
+    // An address on a dead Node serves nobody, so a budget that is nearly spent must not hold this up.
+    const priority: Priority = this.isRoutine ? 'normal' : 'urgent';
+    await floatingIps.all(since, priority);
+    // A listing can miss a live one.
+    const ids = addressRecord.addresses.flatMap(({ floatingIp }) => floatingIp ?? []);
+    await Promise.all(ids.map((id) => floatingIps.byId(id, ANY_AGE, priority)));
+  }
+
+  private async loadAnnouncer(announcer: WatchedAnnouncer): Promise<void> {
+    const store = storeOf(this.clients, this.policy, announcer);
+    if (store.aliveAt === undefined)
+      await store.refresh().catch((error: unknown) => this.errors.set(announcer, messageOf(error)));
+  }
+
+  private announcedOn(announcer: Announcer, service: Service): string | undefined | Problem {
+    if (announcer === 'kube-vip') return service.annotations[VIP_HOST_ANNOTATION] || undefined;
+    const store = storeOf(this.clients, this.policy, announcer);
+    return store.isLoaded
+      ? chosenNode(service, store.all, Date.now())
+      : unreadable(announcer, this.policy, this.errors.get(announcer) ?? 'not yet read');
+  }
+}
+
+export function storeOf(
+  { cluster }: Clients,
+  policy: LoadBalancerPolicy,
+  announcer: WatchedAnnouncer,
+): Store<Announcement> {
+  return cluster.announcers.storeOf(announcer, namespaceOf(announcer, policy));
+}

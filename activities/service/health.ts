@@ -1,0 +1,114 @@
+// Puts the health of a Service's targets in its condition, its Events and its workflow. It asks Hetzner for nothing.
+import { isDeepStrictEqual } from 'node:util';
+import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import type { Service } from '../../kube/objects.js';
+import { messageOf } from '../../lib/errors.js';
+import { usesAddresses } from '../../plan/service/address/address.js';
+import { addressHealth } from '../../plan/service/address/health.js';
+import { announcedBy, planHealthEvents, type Announced } from '../../plan/service/health-events.js';
+import { healthOf, HEALTHY_CONDITION } from '../../plan/service/load-balancer/health.js';
+import { FINALIZER, wantsLoadBalancer } from '../../plan/service/spec.js';
+import type { World } from '../../plan/service/world.js';
+import { pauseOn } from '../../plan/pause.js';
+import { stateOf } from '../../plan/problem.js';
+import type { HealthNote } from '../../workflows/messages.js';
+import type { Workflows } from '../activity.js';
+import type { Context } from '../context.js';
+import { announce, subjectOf } from '../events.js';
+import type { Survey } from '../kind.js';
+import { pausesOf } from '../pause.js';
+
+interface Known {
+  note: HealthNote;
+  announced: Announced;
+  /** Whether the Service's workflow is known to show the note. */
+  isShown?: boolean;
+}
+
+/** By the UID of the Service. */
+const memories = new WeakMap<Context, Map<string, Known>>();
+
+function memoryOf(context: Context): Map<string, Known> {
+  const memory = memories.get(context) ?? new Map<string, Known>();
+  memories.set(context, memory);
+  return memory;
+}
+
+/** What the last sweep or `resync` found. Every pass reports it, for its workflow may be a new one. */
+export function lastHealth(context: Context, service: Service | undefined): HealthNote | undefined {
+  return service && memoryOf(context).get(service.uid)?.note;
+}
+
+/** After a sweep. A workflow is told only what it does not show yet, so a quiet one's history does not grow. */
+export async function publishAllHealth(context: Context, survey: Survey, workflows: Workflows): Promise<void> {
+  const { world } = survey;
+  if (!world) return;
+  const memory = memoryOf(context);
+  const uids = new Set(context.cluster.services.all.map(({ uid }) => uid));
+  for (const uid of memory.keys()) if (!uids.has(uid)) memory.delete(uid);
+
+  // A load balancer that could not be read is not one that is missing.
+  const services = survey.findings.filter(
+    ({ subject, loadBalancer, problems }) =>
+      subject?.kind === 'Service' && (loadBalancer ?? stateOf(problems) !== 'failed'),
+  );
+  await Promise.all(
+    services.map(async ({ workflowId, key, loadBalancer, changes }) => {
+      const known = await publishHealth(context, key, loadBalancer, world, changes.length > 0);
+      if (!known || known.isShown) return;
+      try {
+        const shown = await workflows.statusOf(workflowId);
+        if (!isSame(shown, known.note)) await workflows.tell(workflowId, { health: known.note });
+        known.isShown = true;
+      } catch (error) {
+        // Such as a workflow that has yet to start. The next sweep tries again.
+        context.log.debug(
+          { workflowId, error: messageOf(error) },
+          'Could not tell a workflow the health of its targets',
+        );
+      }
+    }),
+  );
+}
+
+/** From a load balancer that has just been read. Undefined for a Service that is not served, or is on its way out. */
+export async function publishHealth(
+  context: Context,
+  key: string,
+  loadBalancer: LoadBalancer | undefined,
+  world: World,
+  isChanging = false,
+): Promise<Known | undefined> {
+  const { cluster, log } = context;
+  // The newest state, or the condition could come back after it has gone with the finalizer.
+  const service = cluster.services.get(key);
+  const spec = world.specs.find((one) => one.service.uid === service?.uid);
+  if (!service || !spec || !wantsLoadBalancer(service, world.policy) || !service.finalizers.includes(FINALIZER))
+    return undefined;
+
+  const isByAddresses = usesAddresses(spec) && (!loadBalancer || spec.addressRecord.balancerReplacedAt !== undefined);
+  const health = isByAddresses ? addressHealth(spec, world) : healthOf(spec, loadBalancer, world, isChanging);
+  const { condition, targets } = health;
+  const { status, reason, message } = condition;
+  const current = service.conditions.find(({ type }) => type === HEALTHY_CONDITION);
+  const before = memoryOf(context).get(service.uid);
+  const { events, announced } = planHealthEvents(before?.announced ?? announcedBy(current, health), health, Date.now());
+  const note = { targets, health: { status, reason, message, since: new Date().toISOString() } };
+  const known = { ...(before && isSame(before.note, note) ? before : { note }), announced };
+  memoryOf(context).set(service.uid, known);
+
+  const isHeldBack = pausesOf(context).observing || pauseOn('Service', service) !== undefined;
+  if (!isHeldBack && !isDeepStrictEqual(current, condition)) {
+    await cluster.patchService(service, { setConditions: [condition] }).catch((error: unknown) => {
+      log.warn({ service: key, error: messageOf(error) }, `Could not set the condition ${HEALTHY_CONDITION}`);
+    });
+  }
+  for (const event of events)
+    await announce(context, subjectOf('Service', service), event.reason, event.message, event.type);
+  return known;
+}
+
+function isSame(one: Partial<HealthNote>, other: HealthNote): boolean {
+  const timeless = ({ targets, health }: Partial<HealthNote>): unknown => [targets, { ...health, since: '' }];
+  return isDeepStrictEqual(timeless(one), timeless(other));
+}

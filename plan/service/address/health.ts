@@ -1,0 +1,66 @@
+// Where a Service's addresses are, and whether traffic gets through there.
+import { HEALTHY_CONDITION, type Health } from '../load-balancer/health.js';
+import type { Spec } from '../spec.js';
+import type { World } from '../world.js';
+import { contains } from '../../syntax/ip.js';
+import { addressOf, announcerOf, nodeWith, type Address } from './address.js';
+import { whyNoPod } from './candidates.js';
+import { announcedNode } from './holder.js';
+import type { AddressEntry } from './record.js';
+
+export interface Holding {
+  ip: string;
+  node?: string;
+  /** Why no traffic gets through. A Node that is only cordoned or no longer selected still serves. */
+  fault?: string;
+}
+
+export function holdingsOf(spec: Spec, entries: AddressEntry[], world: World): Holding[] {
+  return entries.flatMap((entry) => {
+    const address = addressOf(entry, world);
+    return address ? holdingOf(spec, entry.ip, address, world) : [];
+  });
+}
+
+function holdingOf(spec: Spec, ip: string, address: Address, world: World): Holding {
+  const node = nodeWith(address.holder, address, world);
+  if (!node) return { ip, fault: 'is on no Node' };
+  const announcer = announcerOf(spec);
+  const on = (trouble?: string | false): Holding => ({
+    ip,
+    node: node.name,
+    ...(trouble && { fault: `is on Node ${node.name} (${trouble})` }),
+  });
+  if (!announcer) return on(node.ready ? whyNoPod(spec, world)(node) : 'not Ready');
+  const name = world.addresses?.announcedOn(announcer, spec.service);
+  if (typeof name !== 'string' || announcedNode(name, world) !== node)
+    return on(`${announcer} is not announcing there`);
+  return on(!isInStatus(spec, address) && `${announcer} has not put it in the Service's status`);
+}
+
+export function isInStatus({ service }: Spec, { range }: Address): boolean {
+  return service.ingress.some(({ ip }) => ip !== undefined && contains(range, ip));
+}
+
+export function describeHolding({ ip, node, fault }: Holding): string {
+  return `${ip} ${fault ?? (node ? `is on Node ${node}` : 'was served when last seen')}`;
+}
+
+/** In the terms of a load balancer's health: each address is one target. */
+export function addressHealth(spec: Spec, world: World): Health {
+  const holdings = holdingsOf(spec, spec.addressRecord.addresses, world);
+  const healthy = holdings.filter(({ fault }) => !fault).length;
+  const [status, reason] =
+    holdings.length === 0
+      ? ['Unknown', 'NoAddress']
+      : healthy < holdings.length
+        ? ['False', 'AddressNotHeld']
+        : ['True', 'AddressHeld'];
+  const message = holdings.map(describeHolding).join(', and ') || 'No address of the Service is known';
+  return {
+    targets: { healthy, total: holdings.length },
+    condition: { type: HEALTHY_CONDITION, status, reason, message },
+    up: [],
+    down: [],
+  };
+}

@@ -1,0 +1,64 @@
+// The movable addresses that Lotse has accepted for a Service. They are kept in a status condition: that outlasts
+// Temporal's database, and cannot be forged by who may edit the Service.
+import { z } from 'zod';
+import type { Condition, Service } from '../../../kube/objects.js';
+import { isIp } from '../../syntax/ip.js';
+
+export const ADDRESSES_CONDITION = 'lotse/Addresses';
+
+export const ANNOUNCERS = ['metallb', 'cilium', 'kube-vip'] as const;
+export type Announcer = (typeof ANNOUNCERS)[number];
+
+// Times are in ms since 1970.
+const entrySchema = z.object({
+  /** The one address that clients use, also where a whole subnet moves. */
+  ip: z.string().refine(isIp),
+  /** The ID of the Floating IP. A failover IP has none. */
+  floatingIp: z.number().optional(),
+  /** It is the Service's by `auto`. */
+  auto: z.literal(true).optional(),
+  /** The Cloud server's ID or the Robot server's number where it was last seen. */
+  server: z.number().optional(),
+  /** When somebody else took it from a good holder. */
+  displacedAt: z.array(z.number()).optional(),
+  /** Since when its successor serves. */
+  replacedAt: z.number().optional(),
+});
+
+const recordSchema = z.object({
+  addresses: z.array(entrySchema).default([]),
+  follows: z.enum(ANNOUNCERS).optional(),
+  /** From before a create is sent until its Floating IP is seen. */
+  creatingAt: z.number().optional(),
+  /** Since when the addresses serve in place of the Service's load balancer. */
+  balancerReplacedAt: z.number().optional(),
+  /** Since when they serve only until a load balancer is healthy. */
+  balancerAwaitedAt: z.number().optional(),
+  /** That load balancer was bought to replace them, and has never been published. */
+  balancerOnTrial: z.literal(true).optional(),
+  /** A hash of the edit for which it was given up. */
+  undoneEdit: z.string().optional(),
+});
+
+export type AddressEntry = z.infer<typeof entrySchema>;
+export type AddressRecord = z.infer<typeof recordSchema>;
+
+export function readAddressRecord({ conditions }: Service): AddressRecord {
+  const text = conditions.find(({ type }) => type === ADDRESSES_CONDITION)?.message ?? '{}';
+  try {
+    return recordSchema.parse(JSON.parse(text));
+  } catch {
+    // The annotations and Hetzner's labels lead to the same addresses again.
+    return { addresses: [] };
+  }
+}
+
+/** Equal records give equal text. */
+export function addressCondition(record: AddressRecord): Condition {
+  const message = JSON.stringify(recordSchema.parse(record));
+  return { type: ADDRESSES_CONDITION, status: 'True', reason: 'Recorded', message };
+}
+
+export function isEmpty({ addresses, ...phases }: AddressRecord): boolean {
+  return addresses.length === 0 && Object.values<unknown>(phases).every((phase) => phase === undefined);
+}

@@ -1,0 +1,74 @@
+// Whether a new load balancer can be where its Service wants it.
+import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
+import { cloudServerIds } from '../../node/marks.js';
+import { blocked, quote, type Problem } from '../../problem.js';
+import { annotations } from '../annotations.js';
+import type { Group } from './group.js';
+import { locate } from './locate.js';
+import { describeBadValue } from '../read-annotations.js';
+import type { World } from '../world.js';
+
+/** Whether the plan needs `world.locations`: a create is due, at a place where the project has nothing yet. */
+export function needsLocations(group: Group, world: World): boolean {
+  const { location, networkZone } = group.options;
+  if (group.invalid.size > 0 || !(location || networkZone)) return false;
+  const found = locate(group, world);
+  const isMoving = found.kind === 'found' && group.options.move && misplacement(found.loadBalancer, group);
+  if (found.kind !== 'absent' && !isMoving) return false;
+  const neighbours = neighboursIn(world);
+  return !neighbours.some((one) => (location ? one.location === location : one.networkZone === networkZone));
+}
+
+/** The location or zone that an annotation asks for, if the load balancer is elsewhere. */
+export function misplacement(loadBalancer: LoadBalancer, { options, annotated }: Group): string | undefined {
+  const place = options.location ? 'location' : 'networkZone';
+  const wanted = options[place];
+  // The operator's default is for new load balancers, and says nothing about those that exist.
+  return wanted && annotated[place] && wanted !== loadBalancer[place] && !/^\d+$/.test(wanted) ? wanted : undefined;
+}
+
+/** A bad value must not fall back on the operator's default, nor count as taking a move back. */
+export function unreadablePlace({ subject, options }: Group): Problem | undefined {
+  const names = options.location ? ['location'] : ['location', 'networkZone'];
+  const bad = subject.settings.find((one) => one.value === undefined && names.includes(one.name));
+  return bad && blocked('InvalidAnnotation', describeBadValue(bad));
+}
+
+/** The problem, if it is plain beforehand that the load balancer cannot be created there. */
+export function checkLocation(group: Group, world: World): Problem | undefined {
+  const { options, annotated } = group;
+  const unreadable = unreadablePlace(group);
+  if (unreadable) return unreadable;
+  const name = options.location ? 'location' : 'networkZone';
+  const wanted = options[name];
+  if (!wanted) {
+    const { location, networkZone } = annotations;
+    const message = `The load balancer needs a place: set ${location.key}, ${networkZone.key} or ${location.variable}`;
+    return blocked('LocationMissing', message);
+  }
+
+  const { locations, network } = world;
+  if (!locations) return undefined;
+  // All subnets of a network lie in one zone, so whatever is attached to it shows which.
+  const attached = network ? neighboursIn(world).map(({ location }) => location) : [];
+  const zone = locations.find((one) => attached.includes(one.name))?.networkZone;
+  const possible = locations.filter(({ networkZone }) => zone === undefined || networkZone === zone);
+  const valid = [...new Set(possible.map((one) => (name === 'location' ? one.name : one.networkZone)))];
+  if (valid.includes(wanted) || (name === 'location' && possible.some(({ id }) => String(id) === wanted)))
+    return undefined;
+
+  const setting = annotated[name] === undefined ? annotations[name].variable : annotations[name].key;
+  const why = network && zone ? `, for network ${quote(network.name)} is in the zone ${zone}` : '';
+  const choices = valid.length > 1 ? `one of ${valid.join(', ')}` : valid.join();
+  return blocked('InvalidLocation', `${setting} is ${quote(wanted)}: it must be ${choices}${why}`);
+}
+
+/** The known servers and load balancers in HCLOUD_NETWORK. Without that, the Nodes' servers and all load balancers. */
+function neighboursIn(world: World): { location: string; networkZone?: string }[] {
+  const { network, nodes, loadBalancers } = world;
+  // The network was perhaps last read before the Nodes' servers joined it.
+  const servers = [...(network?.serverIds ?? []), ...cloudServerIds(nodes)].map(world.server);
+  return [...servers.filter((server) => typeof server === 'object'), ...loadBalancers].filter(
+    ({ networks }) => !network || networks.some(({ id }) => id === network.id),
+  );
+}

@@ -1,0 +1,113 @@
+// The settings of an existing load balancer as a whole. One that nobody set is left alone.
+import { isDeepStrictEqual } from 'node:util';
+import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
+import type { Labels } from '../../../hetzner/resources.js';
+import { blocked, failed, quote, warning, type Problem } from '../../problem.js';
+import { annotations, type Options } from '../annotations.js';
+import type { BalancerChange } from '../changes.js';
+import type { Group } from './group.js';
+import type { Ownership } from './locate.js';
+import {
+  addOwnerLabels,
+  hasLotseLabels,
+  isOwnedBy,
+  OWNER_LABEL,
+  partnerOf,
+  REPLACES_LABEL,
+  SHARED_LABEL,
+  without,
+} from './ownership.js';
+import type { World } from '../world.js';
+
+export function customLabels(options: Options): Labels {
+  return Object.fromEntries(options.labels ?? []);
+}
+
+/** The name and the labels. */
+export function planIdentity(
+  loadBalancer: LoadBalancer,
+  ownership: Ownership,
+  group: Group,
+  world: World,
+  problems: Problem[],
+): BalancerChange[] {
+  const { id, labels: current } = loadBalancer;
+  if (ownership === 'inherited') {
+    const message = `The load balancer has the owner label of an earlier Service, so it will outlive this one: set ${annotations.takeOver.key} to "true" to relabel it`;
+    problems.push(warning('StaleOwnerLabel', message));
+  }
+  const labels = wantedLabels(loadBalancer, ownership, group, world);
+  // During a move the name may be the other one's.
+  let name =
+    !partnerOf(loadBalancer, world) && group.options.name && group.options.name !== loadBalancer.name
+      ? group.options.name
+      : undefined;
+  if (name !== undefined && world.loadBalancers.some((other) => other.name === name)) {
+    const message = `Load balancer ${quote(loadBalancer.name)} cannot be renamed, for another is called ${quote(name)}: choose another ${annotations.name.key}`;
+    problems.push(failed('LoadBalancerConflict', message));
+    name = undefined;
+  }
+  if (isDeepStrictEqual(labels, current)) return name === undefined ? [] : [{ kind: 'update', id, name }];
+  return [{ kind: 'update', id, name, labels }];
+}
+
+function wantedLabels(loadBalancer: LoadBalancer, ownership: Ownership, group: Group, world: World): Labels {
+  const { labels } = loadBalancer;
+  // A Service that turns guest gives up its claim, so that nothing can delete the load balancer for it.
+  if (ownership === 'guest') {
+    const ours = Object.keys(labels).filter((key) => key === OWNER_LABEL || key.startsWith('lotse/'));
+    return isOwnedBy(loadBalancer, group.subject) ? without(labels, ours) : labels;
+  }
+  const hasMoved = REPLACES_LABEL in labels && !partnerOf(loadBalancer, world);
+  const withdrawn = [...group.members.flatMap(({ record }) => record.labels), ...(hasMoved ? [REPLACES_LABEL] : [])];
+  const custom = { ...without(labels, withdrawn), ...customLabels(group.options) };
+  const isShared = Boolean(group.options.shared) || SHARED_LABEL in labels;
+  if (ownership !== 'adopt' && !hasLotseLabels(loadBalancer) && !isShared) return custom;
+  return addOwnerLabels(custom, group.members.find((member) => isOwnedBy(loadBalancer, member)) ?? group.oldest, world);
+}
+
+export function planSettings(
+  loadBalancer: LoadBalancer,
+  options: Options,
+  world: World,
+  problems: Problem[],
+): BalancerChange[] {
+  const { id } = loadBalancer;
+  const changes: BalancerChange[] = [];
+  if (options.deleteProtection !== undefined && options.deleteProtection !== loadBalancer.protected) {
+    changes.push({ kind: 'changeProtection', id, protect: options.deleteProtection });
+  }
+  if (options.algorithm && options.algorithm !== loadBalancer.algorithm) {
+    changes.push({ kind: 'changeAlgorithm', id, algorithm: options.algorithm });
+  }
+  for (const [{ ip, reverseDns }, name] of [
+    [loadBalancer.ipv4, options.ipv4ReverseDns],
+    [loadBalancer.ipv6, options.ipv6ReverseDns],
+  ] as const) {
+    if (ip && name && name.toLowerCase() !== reverseDns?.toLowerCase())
+      changes.push({ kind: 'changeReverseDns', id, ip, name });
+  }
+  problems.push(...fixedAtCreation(loadBalancer, options, world));
+  return changes;
+}
+
+/** A load balancer is not made anew for a Primary IP: that would cost its addresses. */
+function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, world: World): Problem[] {
+  const problems: Problem[] = [];
+  const cure = 'Only a new Service gets a new load balancer, with new addresses';
+  for (const [name, { primaryIpId }] of [
+    ['primaryIpv4', loadBalancer.ipv4],
+    ['primaryIpv6', loadBalancer.ipv6],
+  ] as const) {
+    const reference = options[name];
+    if (reference !== undefined && resolvePrimaryIp(reference, world) !== (primaryIpId ?? 0)) {
+      const message = `${annotations[name].key} is ${quote(reference)}, but a Primary IP can only be given at creation. ${cure}`;
+      problems.push(blocked('PrimaryIPImmutable', message));
+    }
+  }
+  return problems;
+}
+
+export function resolvePrimaryIp(reference: string, world: World): number | undefined {
+  return /^\d+$/.test(reference) ? Number(reference) : world.primaryIpId(reference);
+}

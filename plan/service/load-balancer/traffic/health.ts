@@ -1,0 +1,35 @@
+// What Hetzner's health checks say. A target without health data is neither healthy nor unhealthy.
+import type { Target } from '../../../../hetzner/load-balancer.js';
+
+/** The ports on which at least one of these targets is healthy. */
+export function healthyPorts(...targets: (Target | undefined)[]): number[] {
+  const checks = targets.flatMap((target) => target?.health ?? []);
+  return [...new Set(checks.filter(({ status }) => status === 'healthy').map(({ port }) => port))].sort(
+    (a, b) => a - b,
+  );
+}
+
+export function isHealthy(target: Target): boolean {
+  return healthyPorts(target).length > 0;
+}
+
+/** Whether each of these ports has a healthy target. */
+export function serves(targets: (Target | undefined)[], ports: number[]): boolean {
+  const healthy = healthyPorts(...targets);
+  return ports.every((port) => healthy.includes(port));
+}
+
+/** Whether no port would lose its last healthy target with this one. */
+export function isDispensable(target: Target, all: Target[]): boolean {
+  const others = all.filter((other) => other !== target);
+  return serves(others, healthyPorts(target));
+}
+
+/** Hetzner has yet to finish its first checks. */
+export function isUndecided({ health }: Target): boolean {
+  return !health || health.some(({ status }) => status === 'unknown');
+}
+
+export function isPrivate(target: Target): boolean {
+  return target.kind !== 'ip' && target.private;
+}

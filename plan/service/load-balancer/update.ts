@@ -1,0 +1,194 @@
+// Brings an existing load balancer in line, in the order that keeps traffic flowing.
+import type { LoadBalancer, LoadBalancerType } from '../../../hetzner/load-balancer.js';
+import { blocked, warning, type Problem } from '../../problem.js';
+import { refusalOf } from '../../step.js';
+import { annotations, type Options } from '../annotations.js';
+import { findCandidates, type Candidates } from './candidates.js';
+import { targetKey, type BalancerChange, type Change, type PassState } from '../changes.js';
+import type { Group } from './group.js';
+import { fitListeners, listenerChanges } from './listeners.js';
+import type { Ownership } from './locate.js';
+import { checkNetworkNeed, planNetwork, type NetworkPlan } from './network.js';
+import { hasLotseLabels } from './ownership.js';
+import { recordOf, type WantedListeners } from '../ports.js';
+import { customLabels, planIdentity, planSettings } from './settings.js';
+import { chooseType } from './sizing.js';
+import { planTargets, type TargetPlan } from './targets.js';
+import { planListenerTrials } from './traffic/listener-edits.js';
+import { planNetworkTrial } from './traffic/network.js';
+import { rolledBack, trialOf, withoutUndone, type Trial, type TrialPlan } from './traffic/trial.js';
+import type { World } from '../world.js';
+
+export interface Situation extends PassState {
+  loadBalancer: LoadBalancer;
+  ownership: Ownership;
+  group: Group;
+  world: World;
+  /** It is the other of the two load balancers in a move, which gets only the changes that risk nothing. */
+  isPartner?: boolean;
+}
+
+/** For when Nodes have changed, or a bad value holds up everything else. */
+export function planTargetsOnly(situation: Situation): TrialPlan {
+  const { loadBalancer, ownership, group } = situation;
+  // Nothing of a load balancer is touched before it has our label.
+  if (ownership === 'adopt' || (group.isGuest && !group.subject.record.guest))
+    return { changes: [], problems: [], record: {} };
+  const trial = trialOf(situation);
+  const { changes, problems, record } = targetsWithin(
+    loadBalancer.type.maxTargets,
+    withoutUndone(situation, trial),
+    trial,
+  );
+  return { changes, problems, record: { ...record, ...(trial.leads && { undone: trial.undone }) } };
+}
+
+export function planUpdate(asked: Situation, listeners: WantedListeners): TrialPlan {
+  const trial = trialOf(asked);
+  const situation = withoutUndone(asked, trial);
+  const { loadBalancer, ownership, group, world, refusals } = situation;
+  const problems: Problem[] = trial.undone ? [rolledBack(trial.undone.why)] : [];
+  const isPending = (change: Change): boolean => !refusalOf(change, refusals);
+  const identity = planIdentity(loadBalancer, ownership, group, world, problems);
+  if (ownership === 'adopt' && !identity.every(isPending)) return { changes: identity, problems, record: {} };
+
+  // A guest has no say in these, and another member's bad value leaves it unknown what they should be.
+  const isSettable = !group.isGuest && !group.invalid.has('balancer');
+  const options = isSettable ? group.options : {};
+  const settings = planSettings(loadBalancer, options, world, problems);
+  const attachment = planAttachment(situation, options, isSettable, problems);
+  const network = planNetworkTrial(loadBalancer, attachment.changes, world, trial, () => candidatesOf(situation));
+  const size = planSize(situation, options, listeners, problems);
+  const fitting = fitListeners(listeners, loadBalancer.listeners, size.type.maxListeners, problems);
+  const edits = planListenerTrials(
+    loadBalancer,
+    fitting,
+    situation.isPartner ? [] : listeners.subjectPorts,
+    group,
+    trial,
+  );
+
+  const networkWill = (kind: string): boolean => network.changes.some((one) => one.kind === kind && isPending(one));
+  // Leaving a network takes the private targets with it, so targets are planned again after the move.
+  const targets =
+    network.isHeld || networkWill('detach')
+      ? undefined
+      : targetsWithin(size.type.maxTargets, situation, trial, networkWill('attach'));
+  problems.push(...network.problems, ...edits.problems, ...(targets?.problems ?? []));
+  const exposure = planExposure(loadBalancer, options, loadBalancer.networks.length > 0 || networkWill('attach'));
+  // Strict source ranges allow listeners only without a public interface, so add none until that is off.
+  const mustCloseFirst =
+    loadBalancer.public && options.disablePublicNetwork && group.subject.options.strictSourceRanges;
+  // Until then, public targets may be all that serves, and a smaller type may have no room for them.
+  const isSettled = targets?.isSettled === true && !trial.undone && !network.record.network && !trial.record.network;
+
+  const changes = [
+    ...identity,
+    ...size.grow,
+    ...exposure.open,
+    ...network.changes,
+    ...exposure.closeFirst,
+    ...edits.changes,
+    ...listenerChanges(loadBalancer, edits.updates, listeners.untouched, size.type.maxListeners).filter(
+      ({ kind }) => kind !== 'addListener' || !mustCloseFirst,
+    ),
+    ...(targets?.changes ?? []),
+    ...(isSettled ? [...exposure.closeLast, ...size.shrink] : []),
+    ...settings,
+  ];
+  const record = {
+    ports: recordOf(listeners, [...loadBalancer.listeners, ...fitting.map(({ listener }) => listener)]),
+    labels: labelsToRecord(loadBalancer, group, identity.length > 0),
+    refusedIp: attachment.refusedIp,
+    // A switch that a change of network cuts short begins anew, or its time would run out meanwhile.
+    ...(targets?.record ?? { switching: undefined }),
+    ...edits.record,
+    ...(trial.leads && { ...network.record, undone: trial.undone }),
+  };
+  return { changes, problems, record };
+}
+
+function planAttachment(situation: Situation, options: Options, isSettable: boolean, problems: Problem[]): NetworkPlan {
+  const { loadBalancer, group, world, refusals, retryNow } = situation;
+  const hasNetwork = loadBalancer.networks.length > 0 || (isSettable && world.network !== undefined);
+  problems.push(...checkNetworkNeed({ ...options, usePrivateIp: group.options.usePrivateIp }, hasNetwork));
+  if (!isSettable) return { changes: [], problems: [] };
+  if (!world.network && group.subject.annotated.privateSubnet) {
+    const message = `${annotations.privateSubnet.key} has no effect without a network: set HCLOUD_NETWORK, or remove it`;
+    problems.push(warning('AnnotationIgnored', message));
+  }
+
+  const records = group.members.map(({ record }) => record);
+  const refusedBefore = retryNow ? undefined : records.find(({ refusedIp }) => refusedIp)?.refusedIp;
+  const plan = planNetwork(loadBalancer, options, world, refusals, refusedBefore);
+  problems.push(...plan.problems);
+  return plan;
+}
+
+interface Size {
+  /** The type whose limits hold for this plan. */
+  type: LoadBalancerType;
+  grow: BalancerChange[];
+  shrink: BalancerChange[];
+}
+
+/** Nothing that serves is dropped to fit a smaller type: Hetzner refuses that change, and the Service says so. */
+function planSize(situation: Situation, options: Options, listeners: WantedListeners, problems: Problem[]): Size {
+  const { loadBalancer, world, refusals } = situation;
+  const { id, type: current, targets } = loadBalancer;
+  const selectors = targets.filter(({ kind }) => kind === 'selector');
+  const demand = {
+    targets: new Set([...candidatesOf(situation).wanted.map(({ target }) => target), ...selectors].map(targetKey)).size,
+    listeners: new Set([...listeners.wanted.keys(), ...listeners.untouched]).size,
+  };
+  const type = chooseType(options, current, demand, world, problems) ?? current;
+  const change = { kind: 'changeType', id, type: type.name } as const;
+  if (type.maxTargets <= current.maxTargets) {
+    return { type: current, grow: [], shrink: type.id === current.id ? [] : [change] };
+  }
+  return { type: refusalOf(change, refusals) ? current : type, grow: [change], shrink: [] };
+}
+
+/** A new load balancer closes its public interface before it has a target. Otherwise its public targets must go first. */
+function planExposure(
+  { id, public: isPublic, targets }: LoadBalancer,
+  { disablePublicNetwork }: Options,
+  isAttached: boolean,
+): Record<'open' | 'closeFirst' | 'closeLast', BalancerChange[]> {
+  const open = !isPublic && disablePublicNetwork === false ? [{ kind: 'enablePublic', id } as const] : [];
+  const close = isPublic && disablePublicNetwork && isAttached ? [{ kind: 'disablePublic', id } as const] : [];
+  return targets.length === 0 ? { open, closeFirst: close, closeLast: [] } : { open, closeFirst: [], closeLast: close };
+}
+
+/** A withdrawn key is remembered until its label is gone. */
+function labelsToRecord({ labels }: LoadBalancer, { subject, isGuest }: Group, isRelabelling: boolean): string[] {
+  const lingering = isRelabelling ? subject.record.labels.filter((key) => key in labels) : [];
+  return isGuest ? [] : [...Object.keys(customLabels(subject.annotated)), ...lingering];
+}
+
+function candidatesOf({ loadBalancer, ownership, group, world }: Situation): Candidates {
+  return findCandidates(
+    group.options,
+    world,
+    ownership !== 'adopt' && ownership !== 'guest' && !hasLotseLabels(loadBalancer),
+    loadBalancer.targets,
+  );
+}
+
+function targetsWithin(limit: number, situation: Situation, trial: Trial, willBeAttached = false): TargetPlan {
+  const { loadBalancer, group } = situation;
+  const unchanged = { changes: [], problems: [], record: {}, isSettled: true };
+  // A load balancer that is to be private is public until it has a network. A target now would expose the Service.
+  const { usePrivateIp, disablePublicNetwork } = group.options;
+  const needsNetwork = usePrivateIp || (disablePublicNetwork && !group.isGuest && loadBalancer.targets.length === 0);
+  const lacksNetwork = needsNetwork && loadBalancer.networks.length === 0 && !willBeAttached;
+  if (lacksNetwork || group.invalid.has('targets')) return unchanged;
+  const isPrivateOnly = !loadBalancer.public && (group.isGuest || disablePublicNetwork !== false);
+  if (isPrivateOnly && !usePrivateIp && loadBalancer.targets.some((one) => one.kind !== 'ip' && one.private)) {
+    const message = `Without a public interface the targets must stay private, and do not follow Nodes for now: set ${annotations.usePrivateIp.key} to "true"`;
+    return { ...unchanged, problems: [blocked('PublicInterfaceDisabled', message)] };
+  }
+  const candidates = candidatesOf(situation);
+  const plan = planTargets(situation, candidates, limit, trial);
+  return { ...plan, problems: [...candidates.problems, ...plan.problems] };
+}

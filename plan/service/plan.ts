@@ -1,0 +1,113 @@
+// The load balancer planner: a Service's changes in order. After each, the plan is made anew.
+import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import { announcerOf, usesAddresses } from './address/address.js';
+import type { Holding } from './address/health.js';
+import { ADDRESSES_CONDITION } from './address/record.js';
+import { planReleaseAll } from './address/release.js';
+import { planAddresses, type AddressServing } from './address/serve.js';
+import { failed, summarize, waiting, wrongProject, type Problem } from '../problem.js';
+import { refusalOf } from '../step.js';
+import { deleteUnused } from './load-balancer/certificates.js';
+import { describeChange, type Change, type PassState, type Plan, type Refusal } from './changes.js';
+import { groupOf } from './load-balancer/group.js';
+import { HEALTHY_CONDITION } from './load-balancer/health.js';
+import { planLeavingAll, usedBy } from './load-balancer/leave.js';
+import { locate } from './load-balancer/locate.js';
+import { isOwnedBy } from './load-balancer/ownership.js';
+import { RECORD_CONDITION } from './record.js';
+import { planServing } from './load-balancer/serve.js';
+import { FINALIZER, wantsLoadBalancer, type Spec } from './spec.js';
+import { isShownServed, planStatus, SERVED_CONDITION, servedCondition } from './status.js';
+import type { World } from './world.js';
+
+export interface ServicePlan extends Plan {
+  loadBalancer?: LoadBalancer;
+  holdings?: Holding[];
+  /** Where only targets are planned: those of the problems that are refusals. */
+  refused?: Problem[];
+  /** Waits that nobody is told of. */
+  watches?: Problem[];
+}
+
+export const firstLook: PassState = { done: [], refusals: [], targetsOnly: false, retryNow: false };
+
+export function planService(spec: Spec, world: World, pass: PassState = firstLook): ServicePlan {
+  const { service } = spec;
+  const isClaimed = service.finalizers.includes(FINALIZER);
+  const isWanted = wantsLoadBalancer(service, world.policy);
+  if (pass.targetsOnly && !(isWanted && isClaimed)) return { changes: [], problems: [] };
+  if (!isWanted) return planRelease(spec, world, pass.refusals);
+
+  const group = groupOf(spec, world);
+  const location = locate(group, world);
+  const serving: AddressServing = usesAddresses(spec)
+    ? planAddresses(group, location, world, pass)
+    : {
+        ...planServing(group, location, world, pass),
+        loadBalancer: location.kind === 'found' ? location.loadBalancer : undefined,
+        holdings: [],
+      };
+  const { loadBalancer, holdings } = serving;
+  if (pass.targetsOnly) {
+    const { changes, problems: refused } = withoutRefused(
+      { ...serving, problems: [] },
+      pass.refusals,
+      'UpdateLoadBalancerFailed',
+    );
+    return { changes, problems: [...serving.problems, ...refused], refused, loadBalancer, holdings };
+  }
+
+  const work = withoutRefused(serving, pass.refusals, 'SyncLoadBalancerFailed');
+  const afterwards = withoutRefused(
+    { changes: serving.afterwards ?? [], problems: [] },
+    pass.refusals,
+    'DeleteLoadBalancerFailed',
+  );
+  const found = [...spec.problems, ...group.problems, ...work.problems, ...afterwards.problems];
+  const problems = summarize(found.filter(({ isSilent }) => !isSilent));
+  const watches = found.filter(({ isSilent }) => isSilent);
+  // The finalizer goes on before anything is bought.
+  const claim: Change[] = isClaimed ? [] : [{ kind: 'claim', patch: { addFinalizer: FINALIZER } }];
+  const condition = servedCondition(spec, loadBalancer, problems, holdings);
+  const status = planStatus(service, condition, serving.ingress);
+  // A switch at Robot takes minutes, in which the condition must not say that the Service is served.
+  const isOutage =
+    holdings.length > 0 && condition.status === 'False' && status[0]?.kind === 'note' && isShownServed(service);
+  const changes = isOutage ? [...status, ...work.changes] : [...work.changes, ...status];
+  return { changes: [...claim, ...changes, ...afterwards.changes], problems, watches, loadBalancer, holdings };
+}
+
+/** A bad annotation never stands in the way of this. */
+function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
+  const used = usedBy(spec, world);
+  if (!world.projectConfirmed && !used.some((one) => isOwnedBy(one, spec)))
+    return { changes: [], problems: [wrongProject] };
+
+  const leaving = planLeavingAll(used, spec, world);
+  const certificates = world.certificates.filter((certificate) => certificate.managed && isOwnedBy(certificate, spec));
+  const addresses = planReleaseAll(spec, world);
+  const changes = [...addresses.changes, ...leaving.changes, ...deleteUnused(certificates)];
+  const problems = [...addresses.problems, ...leaving.problems];
+  const plan = withoutRefused({ changes, problems }, refusals, 'DeleteLoadBalancerFailed');
+  if (plan.changes.length < changes.length || !addresses.isOver) return plan;
+  const removeConditions = [SERVED_CONDITION, HEALTHY_CONDITION, RECORD_CONDITION, ADDRESSES_CONDITION];
+  const patch = { removeFinalizer: FINALIZER, ingress: announcerOf(spec) ? undefined : [], removeConditions };
+  return { ...plan, changes: [...changes, { kind: 'release', patch }] };
+}
+
+/** Turns each change that was already refused into a problem. */
+function withoutRefused({ changes, problems }: Plan, refusals: Refusal[], reason: string): Plan {
+  const plan: Plan = { changes: [], problems: [...problems] };
+  for (const change of changes) {
+    const refusal: Refusal | undefined = refusalOf(change, refusals);
+    const isFull = change.kind === 'addTarget' && refusal?.code === 'resource_limit_exceeded';
+    const message = refusal && `Could not ${describeChange(change)}: ${refusal.message}`;
+    if (!message) plan.changes.push(change);
+    else if (refusal.retryAt === undefined) plan.problems.push(failed(isFull ? 'MaxTargetsReached' : reason, message));
+    else {
+      const wait = waiting({ condition: 'robotCallAllowed' }, 'WaitingForRobot', message, refusal.retryAt);
+      plan.problems.push({ ...wait, alarming: true });
+    }
+  }
+  return plan;
+}

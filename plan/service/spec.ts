@@ -1,0 +1,184 @@
+// What a Service asks for: its annotations and ports, parsed whole before anything is changed.
+import type { Service } from '../../kube/objects.js';
+import { asksForAddresses, hasOnlyAddresses, usesAddresses } from './address/address.js';
+import { readAddressRecord, type AddressRecord } from './address/record.js';
+import type { LoadBalancerPolicy } from '../policy.js';
+import { blocked, warning, type Problem } from '../problem.js';
+import { annotations, declared, LOTSE_PREFIX, type AnnotationName, type Options } from './annotations.js';
+import { findUnused, hasManagedCertificate, warnOfUnused, type PortOptions } from './no-effect.js';
+import { describeBadValue, readAnnotations, type Setting } from './read-annotations.js';
+import { readRecord, type AppliedRecord } from './record.js';
+
+export const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
+export const SOURCE_RANGES_ANNOTATION = 'service.beta.kubernetes.io/load-balancer-source-ranges';
+
+/** Far more than any type has listeners for. */
+export const MAX_PORTS = 1000;
+
+export interface PortSpec {
+  port: number;
+  nodePort: number;
+  /** The Service's options with this port's own on top. */
+  options: Options;
+}
+
+export interface Spec {
+  service: Service;
+  /** The annotations that count, with those that a misspelt key keeps in force. */
+  settings: Setting[];
+  /** From annotations alone. */
+  annotated: Options;
+  /** With the operator's defaults beneath. */
+  options: Options;
+  /** The ports that can be served. */
+  ports: PortSpec[];
+  /** Annotations that matter, and whose value is bad or cannot be known. */
+  invalid: AnnotationName[];
+  /** Annotations that are absent, while a misspelt key asks for them. */
+  misspelt: AnnotationName[];
+  record: AppliedRecord;
+  addressRecord: AddressRecord;
+  problems: Problem[];
+}
+
+export function wantsLoadBalancer(service: Service, policy: LoadBalancerPolicy): boolean {
+  return service.type === 'LoadBalancer' && !service.deleting && (isOurClass(service, policy) || isAnnounced(service));
+}
+
+/** An announcer may need a class of its own, so such a Service is handled whatever its class. */
+function isAnnounced({ annotations: given }: Service): boolean {
+  const { addressFollows, floatingIp, failoverIp } = annotations;
+  return addressFollows.key in given && (floatingIp.key in given || failoverIp.key in given);
+}
+
+/** Whether Lotse has anything to do for this Service, be it only to clean up. */
+export function isHandled(service: Service, policy: LoadBalancerPolicy): boolean {
+  if (wantsLoadBalancer(service, policy)) return true;
+  const isLeaving = service.deleting || service.type !== 'LoadBalancer' || !!readAddressRecord(service).follows;
+  // Other controllers use the same finalizer, so on a Service of theirs it is not ours to drop.
+  const wasOurs = isOurClass(service, policy) || service.conditions.some(({ type }) => type.startsWith(LOTSE_PREFIX));
+  return isLeaving && wasOurs && service.finalizers.includes(FINALIZER);
+}
+
+function isOurClass({ loadBalancerClass }: Service, { className, classOnly }: LoadBalancerPolicy): boolean {
+  return loadBalancerClass === undefined ? !classOnly : loadBalancerClass === className;
+}
+
+export function followsEndpoints({ service, options }: Spec): boolean {
+  return options.localTraffic === true && service.healthCheckNodePort !== undefined;
+}
+
+/** Whether a pod that moves may move a target or an address. */
+export function needsEndpoints(spec: Spec): boolean {
+  return followsEndpoints(spec) || (usesAddresses(spec) && spec.service.healthCheckNodePort !== undefined);
+}
+
+export function defaultOptions({ defaults }: LoadBalancerPolicy): Options {
+  const given = declared.filter(([, { key }]) => key in defaults);
+  return Object.fromEntries(given.map(([name, { key, parser }]) => [name, parser.parse(defaults[key] ?? '')]));
+}
+
+export function parseSpec(service: Service, policy: LoadBalancerPolicy): Spec {
+  const record = readRecord(service);
+  const { settings, unreadable, misspelt, problems } = readAnnotations(service, record);
+  const annotated = optionsFor(undefined, settings);
+  const options = { ...defaultOptions(policy), ...annotated };
+  const spec: Spec = {
+    service,
+    settings,
+    annotated,
+    options,
+    ports: [],
+    invalid: unreadable,
+    misspelt,
+    record,
+    addressRecord: readAddressRecord(service),
+    problems,
+  };
+  if (service.ports.length > MAX_PORTS) {
+    const message = `The Service has ${service.ports.length} ports, so its listeners stay as they are: keep at most ${MAX_PORTS}`;
+    problems.push(blocked('TooManyPorts', message));
+    spec.invalid.push(...declared.filter(([, { scope }]) => scope === 'listener').map(([name]) => name));
+  }
+
+  const tcpPorts = service.ports
+    .slice(0, MAX_PORTS)
+    .filter(({ protocol }) => protocol === 'TCP')
+    .map((port) => ({
+      ...port,
+      options: { ...options, ...optionsFor(port.name ?? '', settings), ...optionsFor(String(port.port), settings) },
+    }));
+  // kube-proxy serves an address on any port and protocol.
+  const isBalanced = record.loadBalancer !== undefined && spec.addressRecord.balancerReplacedAt === undefined;
+  spec.ports = usablePorts(service, tcpPorts, options, asksForAddresses(spec) && !isBalanced ? [] : problems);
+  checkSettings(spec, tcpPorts, policy);
+  return spec;
+}
+
+/** The good values for one port, by its number or name, or else for the Service. */
+function optionsFor(port: string | undefined, settings: Setting[]): Options {
+  const given = settings.filter((one) => one.port === port && one.value !== undefined);
+  const options: Options = Object.fromEntries(given.map(({ name, value }) => [name, value]));
+  // HCCM reads "Managed" as uploaded, and may be serving the listed certificates on that reading.
+  const isInexact = given.some(({ name, text }) => name === 'certificateType' && text !== 'managed');
+  if (port === undefined && options.certificates && isInexact) delete options.certificateType;
+  return options;
+}
+
+/** Adds to `invalid` and `problems` what is bad, or has no effect. A bad value that has no effect only warns. */
+function checkSettings(spec: Spec, ports: PortOptions[], policy: LoadBalancerPolicy): void {
+  const { service, settings, options, invalid, problems } = spec;
+  const reject = (name: AnnotationName, message: string): void => {
+    invalid.push(name);
+    problems.push(blocked('InvalidAnnotation', message));
+  };
+  const combination = { service, policy, settings, options, ports, hasOnlyAddresses: hasOnlyAddresses(spec) };
+  const unused = findUnused(combination);
+  for (const setting of settings.filter(({ value }) => value === undefined)) {
+    const isHarmless = unused.has(setting) || annotations[setting.name].lenient;
+    if (isHarmless) problems.push(warning('InvalidAnnotation', describeBadValue(setting)));
+    else reject(setting.name, describeBadValue(setting));
+  }
+  // While "protocol" is bad, say, it is unknown whether the cookie's name has an effect.
+  if (invalid.length === 0 && (ports.length > 0 || combination.hasOnlyAddresses))
+    problems.push(...warnOfUnused(unused, combination));
+
+  const { guest, shared, name, certificateDomains } = annotations;
+  const ways = (['floatingIp', 'failoverIp', 'shared', 'guest'] as const).filter((way) => options[way]);
+  if (ways[0] && ways.length > 1 && ways[0] !== 'shared')
+    reject(ways[0], `${ways.map((way) => annotations[way].key).join(' and ')} exclude each other: keep one`);
+  if (options.guest && options.shared) reject('guest', `${guest.key} and ${shared.key} exclude each other: remove one`);
+  if (options.guest && !options.name) reject('guest', `${guest.key} needs ${name.key}: name the load balancer to use`);
+  const lacksDomains = !options.certificateDomains?.length && !invalid.includes('certificateDomains');
+  if (lacksDomains && spec.ports.some(hasManagedCertificate)) {
+    reject('certificateDomains', `A managed certificate needs ${certificateDomains.key}: list its domains`);
+  }
+}
+
+function usablePorts(service: Service, tcpPorts: PortOptions[], options: Options, problems: Problem[]): PortSpec[] {
+  const byAddress = `serve the Service by ${annotations.floatingIp.key} or ${annotations.failoverIp.key}`;
+  const ranges = [...service.sourceRanges, ...(service.annotations[SOURCE_RANGES_ANNOTATION]?.split(',') ?? [])];
+  if (ranges.some((range) => range.trim() !== '') && !ranges.some((range) => range.trim() === '0.0.0.0/0')) {
+    const fact = 'Hetzner cannot enforce loadBalancerSourceRanges';
+    // On a load balancer that is not its own, a Service cannot be sure of the public interface.
+    const isPrivate = options.disablePublicNetwork && !options.guest && !options.shared;
+    if (options.strictSourceRanges && !isPrivate) {
+      const message = `${fact}, so no public listener is made: remove the ranges, set ${annotations.strictSourceRanges.key} to "false", or ${byAddress}`;
+      problems.push(blocked('SourceRangesRefused', message));
+      return [];
+    }
+    const message = `${fact}, so every source can connect: filter in the ingress controller or the application, or ${byAddress}`;
+    problems.push(warning('SourceRangesNotEnforced', message));
+  }
+
+  for (const { port, protocol, nodePort } of service.ports.slice(0, MAX_PORTS)) {
+    if (protocol !== 'TCP') {
+      const message = `Port ${port}/${protocol} is not served: Hetzner load balancers carry only TCP, so ${byAddress}`;
+      problems.push(warning('UnsupportedProtocolConfigured', message));
+    } else if (!nodePort) {
+      const message = `Port ${port} is not served, for it has no node port: set allocateLoadBalancerNodePorts to true`;
+      problems.push(blocked('NoNodePort', message));
+    }
+  }
+  return tcpPorts.flatMap(({ port, nodePort, options }) => (nodePort ? { port, nodePort, options } : []));
+}

@@ -1,0 +1,123 @@
+// Turns a Service's changes into steps: who makes each, as part of what, and after what.
+import type { Node } from '../../kube/objects.js';
+import { nodeWorkflowId, serviceWorkflowId } from '../../lib/workflow-ids.js';
+import { isAddressChange, type Assignment } from './address/changes.js';
+import { after, inOrder, stepFor, type Filing, type OperationName, type Step, type StepPlan } from '../step.js';
+import { targetKeysOf } from './load-balancer/candidates.js';
+import { describeChange, isRemoval, targetKey, type Change, type PassState } from './changes.js';
+import { isOwnedBy } from './load-balancer/ownership.js';
+import { firstLook, planService, type ServicePlan } from './plan.js';
+import { wantsLoadBalancer, type Spec } from './spec.js';
+import { isPrivate } from './load-balancer/traffic/health.js';
+import type { World } from './world.js';
+
+export type ServiceSteps = StepPlan<Change> & Omit<ServicePlan, 'changes'>;
+
+/** A Node that may be gone, with the keys of the targets that its workflow has on record. */
+export interface TargetOwner {
+  name: string;
+  targets: string[];
+}
+
+/** Replacing the labels, buying something or ending a trial on stale knowledge does as much harm as a removal. */
+const COSTLY: Change['kind'][] = [
+  ...(['create', 'update', 'createCertificate', 'rollBack', 'switchOver'] as const),
+  ...(['createAddress', 'labelAddress', 'assignAddress'] as const),
+];
+/** These put their own steps in order. Those of the others depend on the plan's: an add on the attach before it, say. */
+const SELF_ORDERING: (OperationName | undefined)[] = ['changeCertificate', 'deleteLoadBalancer'];
+
+/** For the Service's workflow, which may make any of them, one after the other. */
+export function planServiceSteps(spec: Spec, world: World, pass: PassState = firstLook): ServiceSteps {
+  const { changes, ...rest } = planService(spec, world, pass);
+  const steps = inOrder(toSteps(changes, spec, world));
+  const claim = steps.find(({ change }) => change.kind === 'claim');
+  // The finalizer always comes first, and goes last.
+  const isFree = ({ operation, change }: Step<Change>): boolean =>
+    SELF_ORDERING.includes(operation) && change.kind !== 'release';
+  return { ...rest, steps: steps.map((step) => (isFree(step) ? after(claim, step) : step)) };
+}
+
+/**
+ * For a Node's workflow, which adds and removes its own target whatever else the load balancer lacks. Each step waits
+ * only for the one that keeps traffic flowing:
+ *
+ * | Plan                 | Why                     | Waits                  |
+ * | -------------------- | ----------------------- | ---------------------- |
+ * | add n2, add n3       | both have joined        | neither                |
+ * | remove n1, add n2    | the type is full        | n2 for n1              |
+ * | add n2, remove n1    | a label moved from n1   | n1 for n2              |
+ * | add n2, remove n1    | Node n1 is deleted      | neither                |
+ */
+export function planTargetSteps(spec: Spec, world: World, pass: PassState, node: TargetOwner): ServiceSteps {
+  const { changes, ...rest } = planService(spec, world, { ...pass, targetsOnly: true });
+  const isGone = !world.nodes.some(({ name }) => name === node.name);
+  const all = toSteps(changes, spec, world, node);
+  let lastAdd: Step | undefined;
+  const steps = all.map((step, index) => {
+    const previous = all[index - 1];
+    if (step.change.kind !== 'addTarget') return isGone ? step : after(lastAdd, step);
+    lastAdd = step;
+    return previous?.change.kind === 'removeTarget' ? after(previous, step) : step;
+  });
+  const own = nodeWorkflowId(node.name);
+  return { ...rest, steps: steps.filter(({ owner, change }) => owner === own || change.kind === 'note') };
+}
+
+function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetOwner): Step<Change>[] {
+  const { key, namespace, name } = spec.service;
+  const isRemoving = changes.some(({ kind }) => kind === 'removeTarget');
+  const holders = isRemoving ? holdersByTarget(world, departed) : new Map<string, string>();
+  const keysOf = (kind: Change['kind']): Set<string> =>
+    new Set(changes.flatMap((change) => (change.kind === kind && 'target' in change ? targetKey(change.target) : [])));
+  const [added, removed] = [keysOf('addTarget'), keysOf('removeTarget')];
+
+  return changes.map((change) => {
+    const details = {
+      owner: serviceWorkflowId(key),
+      operation: operationOf(change, spec, world),
+      description: describeChange(change),
+      removal: isRemoval(change),
+    };
+    if (!('target' in change)) {
+      // The conditions in a patch may hold a time, and so differ from one plan to the next.
+      const identity = 'patch' in change ? { ...change, patch: change.patch.ingress } : change;
+      const filing = change.kind === 'assignAddress' ? filingOf(change, key) : undefined;
+      const step = stepFor(change, { ...details, ...(filing && { filing }) }, identity);
+      return COSTLY.includes(change.kind) ? { ...step, needs: { freshReading: true } } : step;
+    }
+
+    const target = targetKey(change.target);
+    const node = change.node ?? holders.get(target);
+    // Switching a target between public and private, and clearing up after a Service, are the Service's doing.
+    const isNodes = node !== undefined && !details.operation && !(added.has(target) && removed.has(target));
+    const [verb, preposition] = change.kind === 'addTarget' ? ['add', 'to'] : ['remove', 'from'];
+    const summary = `${verb} ${isPrivate(change.target) ? 'private ' : ''}target ${node ?? target} ${preposition} ${namespace === 'default' ? name : key}`;
+    const filing = {
+      change: `${describeChange({ ...change, node })} ${preposition} ${key}`,
+      concerns: [serviceWorkflowId(key), ...(node === undefined ? [] : [nodeWorkflowId(node)])],
+    };
+    return stepFor(change, { ...details, summary, filing, ...(isNodes && { owner: nodeWorkflowId(node) }) });
+  });
+}
+
+/** The Node that gets the address lists the write too. */
+function filingOf(change: Assignment, key: string): Filing {
+  return { change: `${describeChange(change)}, for ${key}`, concerns: [nodeWorkflowId(change.node)] };
+}
+
+/** Names of Nodes by the keys of their targets. A present Node outranks one that used to have the address. */
+function holdersByTarget(world: World, departed?: TargetOwner): Map<string, string> {
+  const entriesOf = (node: Node): [string, string][] => targetKeysOf(node, world).map((key) => [key, node.name]);
+  const recorded = departed?.targets.map((key): [string, string] => [key, departed.name]) ?? [];
+  return new Map([...recorded, ...world.nodes.flatMap(entriesOf)]);
+}
+
+function operationOf(change: Change, spec: Spec, world: World): OperationName | undefined {
+  if (!wantsLoadBalancer(spec.service, world.policy)) return isAddressChange(change) ? undefined : 'deleteLoadBalancer';
+  if (change.operation) return change.operation;
+  if (change.kind === 'createCertificate' || 'certificate' in change) return 'changeCertificate';
+  if (change.kind !== 'updateListener' || change.fields.join() !== 'certificates') return undefined;
+  const isManaged = (id: number): boolean => world.certificates.some((one) => one.id === id && isOwnedBy(one, spec));
+  return change.listener.certificates?.every(isManaged) ? 'changeCertificate' : undefined;
+}
