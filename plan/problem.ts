@@ -38,6 +38,8 @@ export interface Wait {
   isOver?: boolean;
   /** The operation that it is part of. */
   operation?: OperationName;
+  /** The rollout and the phase that wait, such as `changeNetwork: bridge`. Timers and `lotse status` show it. */
+  phase?: string;
 }
 
 /** Why an object is not as it should be. The message names the cause and the cure. */
