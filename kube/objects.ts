@@ -134,6 +134,8 @@ export interface Service extends KubeObject {
   ports: ServicePort[];
   sourceRanges: string[];
   ipFamilies?: string[];
+  loadBalancerIp?: string;
+  sessionAffinity?: string;
   /** Set under `externalTrafficPolicy: Local`. */
   healthCheckNodePort?: number;
   ingress: Ingress[];
@@ -158,6 +160,8 @@ export const serviceSchema: z.ZodType<Service> = z
       ),
       loadBalancerSourceRanges: list(z.string()),
       ipFamilies: z.array(z.string()).optional(),
+      loadBalancerIP: text,
+      sessionAffinity: text,
       healthCheckNodePort: z.number().optional(),
     }),
     status: z.object({
@@ -165,11 +169,12 @@ export const serviceSchema: z.ZodType<Service> = z
       conditions,
     }),
   })
-  .transform(({ metadata, spec: { loadBalancerSourceRanges, ...spec }, status }) => ({
+  .transform(({ metadata, spec: { loadBalancerSourceRanges, loadBalancerIP, ...spec }, status }) => ({
     ...metadata,
     ...spec,
     namespace: metadata.namespace ?? 'default',
     sourceRanges: loadBalancerSourceRanges,
+    loadBalancerIp: loadBalancerIP,
     ingress: status.loadBalancer?.ingress ?? [],
     conditions: status.conditions,
   }));

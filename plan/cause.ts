@@ -2,7 +2,8 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { EndpointSlice, Node, Service } from '../kube/objects.js';
 import { isMeantForUs, keysLike } from './service/keys.js';
-import { FINALIZER, SOURCE_RANGES_ANNOTATION } from './service/spec.js';
+import { SOURCE_RANGES_ANNOTATION } from './service/source-ranges.js';
+import { FINALIZER } from './service/spec.js';
 import {
   EXTERNAL_IPV6_ANNOTATION,
   hasTaint,

@@ -27,7 +27,7 @@ export interface LoadBalancerPolicy {
   robotEnabled: boolean;
   /** Healthy targets stay when a selector matches no Node. */
   keepLastTargets?: boolean;
-  /** Namespaces whose Services may use Floating and failover IPs. `*` stands for all. */
+  /** The only namespaces whose Services may use Floating and failover IPs, `*` for all. Undefined gives no consent. */
   addressNamespaces?: string[];
   announcerNamespaces?: { metallb: string; cilium: string };
 }

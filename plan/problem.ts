@@ -15,23 +15,7 @@ export const SEVERITIES: Severity[] = ['failed', 'paused', 'blocked', 'waiting',
 
 /** What a problem of severity `waiting` waits for. */
 export interface Wait {
-  condition:
-    | 'addressAssigned'
-    | 'issuanceEnded'
-    | 'certificateRetryDue'
-    | 'targetHealthy'
-    | 'bridgeHealthy'
-    | 'portHealthy'
-    | 'replacementHealthy'
-    | 'overlapEnded'
-    | 'powerCut'
-    | 'nodeDrained'
-    | 'serverRunning'
-    | 'nodeReady'
-    | 'routeSlotFree'
-    | 'robotCallAllowed'
-    | 'objectCreated'
-    | 'roomInQueue';
+  condition?: string;
   /** When to give up. Without one, the wait lasts as long as it takes. */
   deadline?: number;
   /** The deadline has passed, by the planner's clock. */

@@ -65,6 +65,12 @@ const hetzner = declare(HETZNER_PREFIX);
 const lotse = declare(LOTSE_PREFIX);
 const from = (name: string): Details => ({ variable: `HCLOUD_LOAD_BALANCERS_${name}` });
 
+/** Annotations that say which load balancer or address a Service has, or that stop it, have no cluster-wide default. */
+const clusterWide: typeof lotse = (name, ...rest) => ({
+  ...lotse(name, ...rest),
+  variable: `LOTSE_LOAD_BALANCERS_${name.toUpperCase().replaceAll('-', '_')}`,
+});
+
 const KEEP = 'left as it is';
 const RESET = "left as it is; Hetzner's default once removed";
 const boolean = anyCase(goBoolean);
@@ -80,6 +86,13 @@ const durationUpTo = (hours: number): Parser<number> =>
     const ms = goDuration.parse(text);
     return ms !== undefined && ms >= 0 && ms <= hours * 3_600_000 ? Math.ceil(ms) : undefined;
   });
+
+/** `true` is for ever, and a number is milliseconds. `0` and `1` are booleans, as they are everywhere else. */
+const year = durationUpTo(8760);
+const booleanOrDuration = parser<boolean | number>(
+  `true, false, or ${year.accepts}`,
+  (text) => boolean.parse(text) ?? year.parse(text),
+);
 
 const label = parser('key=value, the key not under lotse/, hcloud-ccm/ or hetzner.cloud/', (text) => {
   const [key = '', value = '', ...more] = text.split('=').map((part) => part.trim());
@@ -181,47 +194,44 @@ export const annotations = {
   checkStatusCodes: hetzner('http-status-codes', 'listener', atMost(20, listOf(pattern('a status code or a pattern such as 2??', /^[\d?*]{1,3}$/))), RESET,
     'The replies that an HTTP check takes for healthy.'),
 
-  unusedId: hetzner('id', 'service', anyText, 'none', 'Written by old versions of HCCM. Has no effect.', { lenient: true }),
-  unusedIpv4: hetzner('ipv4', 'service', anyText, 'none', 'Written by old versions of HCCM. Has no effect.', { lenient: true }),
-  unusedIpv6: hetzner('ipv6', 'service', anyText, 'none', 'Written by old versions of HCCM. Has no effect.', { lenient: true }),
+  unusedId: hetzner('id', 'service', anyText, 'none', "Written by old versions of HCCM. Chooses nothing, and gets a Warning unless it is that of the Service's load balancer.", { lenient: true }),
+  unusedIpv4: hetzner('ipv4', 'service', anyText, 'none', "Written by old versions of HCCM. Chooses nothing, and gets a Warning unless it is that of the Service's load balancer.", { lenient: true }),
+  unusedIpv6: hetzner('ipv6', 'service', anyText, 'none', "Written by old versions of HCCM. Chooses nothing, and gets a Warning unless it is that of the Service's load balancer.", { lenient: true }),
 
   shared: lotse('shared', 'identity', matching('a name of at most 63 letters, digits, dots, hyphens and underscores', isLabelValue), 'not shared',
     'Services with the same value share one load balancer.'),
   guest: lotse('guest', 'identity', boolean, '`false`',
     "Manages only this Service's listeners and targets on the load balancer that `name` names."),
   takeOver: lotse('take-over', 'service', boolean, '`false`',
-    'Adopts the load balancer that `name` names although another cluster, or an unknown one, labelled it. Also takes an address from another cluster or server.'),
-  retain: lotse('retain', 'service', boolean, '`false`',
-    'Keeps the load balancer or Floating IP when the Service goes. A Service of the same name gets it back.'),
-  deleteProtection: lotse('delete-protection', 'balancer', boolean, KEEP, "Sets Hetzner's delete protection."),
+    "Lets a rebuilt cluster take back the load balancer that `name` names, if it served the same namespace and has no healthy target. Anything else needs Hetzner's label `lotse/allow`."),
+  retain: clusterWide('retain', 'service', booleanOrDuration, 'kept for `1h` after a change of type, and deleted at once with the Service',
+    'Keeps the emptied load balancer or Floating IP when the Service is deleted or changes its type: for ever with `true`, or for this long. A Service of the same name gets it back.'),
+  deleteProtection: clusterWide('delete-protection', 'balancer', boolean, KEEP, "Sets Hetzner's delete protection."),
   primaryIpv4: lotse('primary-ipv4', 'balancer', idOrName, 'a new address', 'The Primary IP to create it with.'),
   primaryIpv6: lotse('primary-ipv6', 'balancer', idOrName, 'a new address', 'The IPv6 Primary IP to create it with.'),
-  labels: lotse('labels', 'balancer', atMost(100, listOf(label)), 'none', 'Labels for the load balancer.'),
-  maxType: lotse('max-type', 'balancer', slug, 'no growth',
-    'Grows the type up to this one when targets or ports outgrow it. The type then never shrinks.',
-    { variable: 'LOTSE_LOAD_BALANCERS_MAX_TYPE' }),
-  targetSelector: lotse('target-selector', 'targets', serverSelector, 'a target for each server',
+  labels: clusterWide('labels', 'balancer', atMost(100, listOf(label)), 'none', 'Labels for the load balancer.'),
+  maxType: clusterWide('max-type', 'balancer', slug, 'no growth',
+    'Grows the type up to this one when targets or ports outgrow it. The type then never shrinks.'),
+  targetSelector: clusterWide('target-selector', 'targets', serverSelector, 'a target for each server',
     "One label-selector target, over Hetzner's server labels, in place of the Cloud Nodes' targets."),
-  robotTargetFamily: lotse('robot-target-family', 'targets', anyCase(oneOf('ipv4', 'ipv6')), '`ipv4`',
-    'Which public address of a Robot server is its target.', { variable: 'LOTSE_LOAD_BALANCERS_ROBOT_TARGET_FAMILY' }),
-  changeTimeout: lotse('change-timeout', 'targets', durationUpTo(24), '`5m`',
+  robotTargetFamily: clusterWide('robot-target-family', 'targets', anyCase(oneOf('ipv4', 'ipv6')), '`ipv4`',
+    'Which public address of a Robot server is its target.'),
+  changeTimeout: clusterWide('change-timeout', 'targets', durationUpTo(24), '`5m`',
     'How long a change may take to turn healthy before it is undone. `0s` changes without waiting.'),
-  allowEmpty: lotse('allow-empty', 'targets', boolean, '`false`',
-    'Lets a selector that matches no Node empty the load balancer, despite `LOTSE_KEEP_LAST_TARGETS`.'),
-  drainCordoned: lotse('drain-cordoned', 'targets', boolean, '`false`',
+  allowEmpty: clusterWide('allow-empty', 'targets', boolean, '`false`',
+    'Lets a selector that matches no Node empty the load balancer. Otherwise its healthy targets stay.'),
+  drainCordoned: clusterWide('drain-cordoned', 'targets', boolean, '`false`',
     'Takes a cordoned Node out of the load balancer, unless it is the last healthy target.'),
-  rollBack: lotse('roll-back', 'service', boolean, '`false`',
+  rollBack: clusterWide('roll-back', 'service', boolean, '`true`',
     'Undoes an edit of a health check, node port or PROXY protocol that leaves a port without a healthy target.'),
-  move: lotse('move', 'balancer', boolean, '`false`',
+  move: clusterWide('move', 'balancer', boolean, '`false`',
     'Allows new addresses: a new load balancer for a new `location`, or a change to or from a Floating or failover IP.'),
-  moveOverlap: lotse('move-overlap', 'balancer', durationUpTo(720), '`1h`',
+  moveOverlap: clusterWide('move-overlap', 'balancer', durationUpTo(720), '`1h`',
     'How long the old load balancer or address serves on after a move, while DNS follows.'),
-  localTraffic: lotse('local-traffic', 'service', boolean, '`false`',
-    'Under `externalTrafficPolicy: Local`, checks `healthCheckNodePort` and prefers Nodes with ready endpoints.',
-    { variable: 'LOTSE_LOAD_BALANCERS_LOCAL_TRAFFIC' }),
-  strictSourceRanges: lotse('strict-source-ranges', 'service', boolean, '`false`',
-    'Gives no public listener to a Service with source ranges, which Hetzner cannot enforce.',
-    { variable: 'LOTSE_LOAD_BALANCERS_STRICT_SOURCE_RANGES' }),
+  localTraffic: clusterWide('local-traffic', 'service', boolean, '`false`',
+    'Under `externalTrafficPolicy: Local`, checks `healthCheckNodePort` and prefers Nodes with ready endpoints.'),
+  strictSourceRanges: clusterWide('strict-source-ranges', 'service', boolean, 'nothing new is opened, and what is open stays',
+    'For a Service with source ranges, which Hetzner cannot enforce. `false` opens its ports to every source anyway, and `true` also closes those that are open.'),
   floatingIp: lotse('floating-ip', 'service', floatingIps, 'a load balancer',
     'Serves the Service by [Floating IPs](addresses.md), one for each family. `auto` creates them.'),
   failoverIp: lotse('failover-ip', 'service', failoverIps, 'a load balancer',

@@ -13,6 +13,9 @@ const perPort = new Map(
   declared.filter(([, { scope }]) => scope === 'listener').map(([name, { key }]) => [nameIn(key), name]),
 );
 
+/** Other ways to say `disable-public-network`. To miss that one would put a private Service on the internet. */
+const MEANS_PRIVATE = /(disabled?|no)public|public.*disabled?|^(private|internal)(network)?(only)?$/;
+
 export function lookUpKey(key: string): KnownKey | undefined {
   const [, port, setting = ''] = /^lotse\/port\.([^.]+)\.(.*)$/.exec(key) ?? [];
   const name = port === undefined ? byKey.get(key) : perPort.get(setting);
@@ -23,6 +26,9 @@ export function lookUpKey(key: string): KnownKey | undefined {
 export function isMeantForUs(key: string): boolean {
   if (key.startsWith(HETZNER_PREFIX) || key.startsWith(LOTSE_PREFIX)) return true;
   const prefix = key.slice(0, key.indexOf('/') + 1).toLowerCase();
+  const isHetzners = prefix === '' || /hetzner|hcloud/.test(prefix);
+  // A name such as `type` could be anybody's, but not `disable-public-network`.
+  if (isHetzners && nameIn(key).includes('-') && byKey.has(HETZNER_PREFIX + nameIn(key))) return true;
   if (/^(lotse\.|(load-?balancers?|lb)\.hetzner\.)/.test(prefix) || isOneSlipFrom(prefix, LOTSE_PREFIX)) return true;
   return Math.abs(prefix.length - HETZNER_PREFIX.length) <= 3 && distance(prefix, HETZNER_PREFIX) <= 3;
 }
@@ -40,6 +46,7 @@ export function keysLike(key: string): string[] {
  * | ----------------- | ---------------------- | ----------------------- |
  * | use-proxyprotocol | uses-proxyprotocol     | yes: one letter in 17   |
  * | health-check-path | health-check-http-path | yes: a word is left out |
+ * | disable-public-ip | disable-public-network | yes: it means the same  |
  * | note              | name                   | no: two letters in four |
  */
 export function nearestKey(key: string, candidates: string[]): { key: string; isNear: boolean } | undefined {
@@ -53,7 +60,8 @@ export function nearestKey(key: string, candidates: string[]): { key: string; is
 function compare(typed: string[], known: string[]): { edits: number; isNear: boolean } {
   const [a, b] = [typed.join(''), known.join('')];
   const edits = distance(a, b);
-  if (typed.length > 0 && typed.every((word) => known.includes(word)))
+  const meansPrivate = [a, b].every((name) => MEANS_PRIVATE.test(name));
+  if (meansPrivate || (typed.length > 0 && typed.every((word) => known.includes(word))))
     return { edits: Math.min(edits, 2), isNear: true };
   return { edits, isNear: b.length < 5 ? isOneSlipFrom(a, b) : edits <= Math.max(2, b.length / 4) };
 }

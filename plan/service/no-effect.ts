@@ -24,6 +24,8 @@ export interface Cause {
   /** Completes the sentence "It has no effect ...", and ends with the cure. */
   text: string;
   reason?: string;
+  /** What the annotation asks for comes true anyway, so nobody needs to be told. */
+  isHarmless?: boolean;
 }
 
 interface Rule extends Cause {
@@ -43,9 +45,16 @@ export function hasManagedCertificate({ options }: { options: Options }): boolea
 const forAddresses: AnnotationName[] = [
   ...(['floatingIp', 'failoverIp', 'addressFollows', 'nodeSelector', 'location', 'shared', 'guest'] as const),
   ...(['takeOver', 'retain', 'move', 'moveOverlap', 'paused', 'unusedId', 'unusedIpv4', 'unusedIpv6'] as const),
+  'strictSourceRanges',
 ];
 
 const rules: Rule[] = [
+  {
+    names: ['disablePrivateIngress', 'localTraffic', 'drainCordoned'],
+    applies: (_, { hasOnlyAddresses }) => hasOnlyAddresses,
+    text: 'without a load balancer',
+    isHarmless: true,
+  },
   {
     names: declared.map(([name]) => name).filter((name) => !forAddresses.includes(name)),
     applies: (_, { hasOnlyAddresses }) => hasOnlyAddresses,
@@ -116,12 +125,14 @@ const rules: Rule[] = [
   {
     names: ['disableIpv6', 'disablePrivateIngress'],
     applies: ({ hostname }) => hostname !== undefined,
-    text: `beside ${annotations.hostname.key}, which replaces all addresses in the status: remove one of them`,
+    text: `beside ${annotations.hostname.key}, which replaces all addresses in the status`,
+    isHarmless: true,
   },
   {
     names: ['disableIpv6'],
     applies: ({ disablePublicNetwork, guest }) => disablePublicNetwork === true && !guest,
-    text: 'without a public interface: remove it',
+    text: 'without a public interface',
+    isHarmless: true,
   },
   {
     names: ['localTraffic'],
@@ -167,8 +178,8 @@ export function findUnused(combination: Combination): Map<Setting, Cause> {
 /** One warning for each cause. A value that asks for nothing, such as "false", gets none. */
 export function warnOfUnused(unused: Map<Setting, Cause>, { ports }: Combination): Problem[] {
   const groups = new Map<string, { reason: string; keys: string[] }>();
-  for (const [{ key, value }, { text, reason = 'AnnotationIgnored' }] of unused) {
-    if (([undefined, false, '', 'uploaded'] as unknown[]).includes(value)) continue;
+  for (const [{ key, value }, { text, reason = 'AnnotationIgnored', isHarmless }] of unused) {
+    if (isHarmless || ([undefined, false, '', 'uploaded'] as unknown[]).includes(value)) continue;
     groups.set(text, { reason, keys: [...(groups.get(text)?.keys ?? []), key] });
   }
   const problems = [...groups].map(([text, { reason, keys }]) =>

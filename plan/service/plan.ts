@@ -18,6 +18,7 @@ import { RECORD_CONDITION } from './record.js';
 import { planServing } from './load-balancer/serve.js';
 import { FINALIZER, wantsLoadBalancer, type Spec } from './spec.js';
 import { isShownServed, planStatus, SERVED_CONDITION, servedCondition } from './status.js';
+import { unmetLoadBalancerWishes } from './wishes.js';
 import type { World } from './world.js';
 
 export interface ServicePlan extends Plan {
@@ -63,7 +64,8 @@ export function planService(spec: Spec, world: World, pass: PassState = firstLoo
     pass.refusals,
     'DeleteLoadBalancerFailed',
   );
-  const found = [...spec.problems, ...group.problems, ...work.problems, ...afterwards.problems];
+  const wishes = usesAddresses(spec) || location.kind === 'unknown' ? [] : unmetLoadBalancerWishes(spec, loadBalancer);
+  const found = [...spec.problems, ...wishes, ...group.problems, ...work.problems, ...afterwards.problems];
   const problems = summarize(found.filter(({ isSilent }) => !isSilent));
   const watches = found.filter(({ isSilent }) => isSilent);
   // The finalizer goes on before anything is bought.

@@ -1,6 +1,6 @@
 // Which member of a group gets which port, and what its listener should be.
 import type { Listener } from '../../hetzner/load-balancer.js';
-import { blocked, failed, type Problem } from '../problem.js';
+import { blocked, failed, some, warning, type Problem } from '../problem.js';
 import { annotations } from './annotations.js';
 import { certificatesFor, planManagedCertificate, type CertificatePlan } from './load-balancer/certificates.js';
 import type { Group } from './load-balancer/group.js';
@@ -11,7 +11,8 @@ import {
   type ListenerUpdate,
 } from './load-balancer/listener-settings.js';
 import type { AppliedRecord } from './record.js';
-import { wantsLoadBalancer, type PortSpec, type Spec } from './spec.js';
+import { mustNotBeOpened, restrictsSources } from './source-ranges.js';
+import { SERVE_BY_ADDRESS, wantsLoadBalancer, type PortSpec, type Spec } from './spec.js';
 import type { World } from './world.js';
 
 export interface WantedListeners {
@@ -64,13 +65,36 @@ export function wantedListeners(group: Group, current: Listener[], world: World)
     const findings = member === subject ? result : { subjectPorts: [], record: {}, problems: [] };
     const turn = { ...findings, member, managed: planManagedCertificate(member, world), redirects: false };
     if (member.invalid.length > 0) reserve(allocation, listenersOf(member), titleOf(member));
-    else for (const port of inTurn(member.ports, current)) allocate(allocation, turn, port);
+    else for (const port of inTurn(portsToOpen(allocation, turn), current)) allocate(allocation, turn, port);
   }
   const leavers = leaversOf(group, world);
   for (const listener of current.filter(({ port }) => !allocation.holders.has(port))) {
     if (leavers.some((leaver) => forwardsTo(leaver, listener))) result.untouched.add(listener.port);
   }
   return result;
+}
+
+/** A public listener lets every source in. For a Service with source ranges, only those that it has already are kept. */
+function portsToOpen({ group, current }: Allocation, { member, problems }: Turn): PortSpec[] {
+  if (!restrictsSources(member.service)) return member.ports;
+  // A guest has no say in its host's public interface.
+  const isPrivate = group.options.disablePublicNetwork === true && !group.isGuest;
+  const staysOpen = ({ port }: PortSpec): boolean =>
+    member.options.strictSourceRanges === undefined &&
+    current.some((listener) => listener.port === port && isListenerOf(member, listener));
+  const refused = isPrivate || !mustNotBeOpened(member) ? [] : member.ports.filter((port) => !staysOpen(port));
+
+  const fact = 'Hetzner cannot enforce loadBalancerSourceRanges';
+  if (refused.length > 0) {
+    const ports = `${refused.length > 1 ? 'ports' : 'port'} ${some(refused.map(({ port }) => String(port)))}`;
+    const message = `${fact}, so no public listener is made for ${ports}: remove the ranges, ${SERVE_BY_ADDRESS}, or set ${annotations.strictSourceRanges.key} to "false" to let every source in`;
+    problems.push(blocked('SourceRangesRefused', message));
+  }
+  if (refused.length < member.ports.length) {
+    const message = `${fact}, so every source${isPrivate ? ' in the network' : ''} can connect: filter in the ingress controller or the application, or ${SERVE_BY_ADDRESS}`;
+    problems.push(warning('SourceRangesNotEnforced', message));
+  }
+  return member.ports.filter((port) => !refused.includes(port));
 }
 
 /** Former members that still want a load balancer and have no other yet. Each removes its own listeners when it goes. */

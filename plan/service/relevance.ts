@@ -4,7 +4,9 @@ import type { Service } from '../../kube/objects.js';
 import { VIP_HOST_ANNOTATION } from './address/announcers.js';
 import { annotations as known } from './annotations.js';
 import { isMeantForUs } from './keys.js';
-import { FINALIZER, SOURCE_RANGES_ANNOTATION } from './spec.js';
+import { SOURCE_RANGES_ANNOTATION } from './source-ranges.js';
+import { FINALIZER } from './spec.js';
+import { wishInputs } from './wishes.js';
 
 /** What others write to a Service and Lotse reads. */
 export function serviceInputs(service: Service): unknown {
@@ -16,6 +18,7 @@ export function serviceInputs(service: Service): unknown {
   const isAnnounced = known.addressFollows.key in service.annotations;
   return {
     ...{ uid, deleting, type, loadBalancerClass, ports, sourceRanges, healthCheckNodePort, annotations },
+    wishes: wishInputs(service),
     ...(hasAddresses && { families: service.ipFamilies }),
     ...(isAnnounced && { ingress: service.ingress, host: service.annotations[VIP_HOST_ANNOTATION] }),
   };

@@ -8,9 +8,11 @@ import { annotations, declared, LOTSE_PREFIX, type AnnotationName, type Options 
 import { findUnused, hasManagedCertificate, warnOfUnused, type PortOptions } from './no-effect.js';
 import { describeBadValue, readAnnotations, type Setting } from './read-annotations.js';
 import { readRecord, type AppliedRecord } from './record.js';
+import { settingsInLabels } from './wishes.js';
 
 export const FINALIZER = 'service.kubernetes.io/load-balancer-cleanup';
-export const SOURCE_RANGES_ANNOTATION = 'service.beta.kubernetes.io/load-balancer-source-ranges';
+
+export const SERVE_BY_ADDRESS = `serve the Service by ${annotations.floatingIp.key} or ${annotations.failoverIp.key}`;
 
 /** Far more than any type has listeners for. */
 export const MAX_PORTS = 1000;
@@ -110,7 +112,7 @@ export function parseSpec(service: Service, policy: LoadBalancerPolicy): Spec {
     }));
   // kube-proxy serves an address on any port and protocol.
   const isBalanced = record.loadBalancer !== undefined && spec.addressRecord.balancerReplacedAt === undefined;
-  spec.ports = usablePorts(service, tcpPorts, options, asksForAddresses(spec) && !isBalanced ? [] : problems);
+  spec.ports = usablePorts(service, tcpPorts, asksForAddresses(spec) && !isBalanced ? [] : problems);
   checkSettings(spec, tcpPorts, policy);
   return spec;
 }
@@ -153,27 +155,41 @@ function checkSettings(spec: Spec, ports: PortOptions[], policy: LoadBalancerPol
   if (lacksDomains && spec.ports.some(hasManagedCertificate)) {
     reject('certificateDomains', `A managed certificate needs ${certificateDomains.key}: list its domains`);
   }
+  if (asksForAddresses(spec)) return;
+  if (mayHaveMeantPrivate(spec)) {
+    const message = `No public load balancer is made, for the Service may have meant the annotation ${annotations.disablePublicNetwork.key}: correct the key, or remove it`;
+    reject('disablePublicNetwork', message);
+  }
+  const emptyStatus = whyStatusWouldBeEmpty(spec);
+  if (emptyStatus) reject('disablePrivateIngress', emptyStatus);
 }
 
-function usablePorts(service: Service, tcpPorts: PortOptions[], options: Options, problems: Problem[]): PortSpec[] {
-  const byAddress = `serve the Service by ${annotations.floatingIp.key} or ${annotations.failoverIp.key}`;
-  const ranges = [...service.sourceRanges, ...(service.annotations[SOURCE_RANGES_ANNOTATION]?.split(',') ?? [])];
-  if (ranges.some((range) => range.trim() !== '') && !ranges.some((range) => range.trim() === '0.0.0.0/0')) {
-    const fact = 'Hetzner cannot enforce loadBalancerSourceRanges';
-    // On a load balancer that is not its own, a Service cannot be sure of the public interface.
-    const isPrivate = options.disablePublicNetwork && !options.guest && !options.shared;
-    if (options.strictSourceRanges && !isPrivate) {
-      const message = `${fact}, so no public listener is made: remove the ranges, set ${annotations.strictSourceRanges.key} to "false", or ${byAddress}`;
-      problems.push(blocked('SourceRangesRefused', message));
-      return [];
-    }
-    const message = `${fact}, so every source can connect: filter in the ingress controller or the application, or ${byAddress}`;
-    problems.push(warning('SourceRangesNotEnforced', message));
-  }
+/** A Service that is served already is left as it is: HCCM ignored such a key too. */
+function mayHaveMeantPrivate({ service, options, record, misspelt }: Spec): boolean {
+  const { key } = annotations.disablePublicNetwork;
+  const isInLabels = settingsInLabels(service).includes(key) && service.labels[key] !== 'false';
+  const isNew = record.loadBalancer === undefined && service.ingress.length === 0;
+  return isNew && !options.disablePublicNetwork && (misspelt.includes('disablePublicNetwork') || isInLabels);
+}
 
+function whyStatusWouldBeEmpty({ service, options, annotated }: Spec): string | undefined {
+  const { hostname, disablePublicNetwork, disablePrivateIngress } = annotations;
+  const pending = 'so the Service would have no address and stay <pending>';
+  // HCCM publishes an empty host name as an empty entry. A Service that has one is served, and stays so.
+  const isBlank = service.ingress.length > 0 && service.ingress.every((one) => !one.ip && !one.hostname);
+  if (options.hostname === '' && !isBlank) return `${hostname.key} is empty, ${pending}: give a name, or remove it`;
+  if (options.hostname !== undefined || options.guest) return undefined;
+  if (!options.disablePublicNetwork || !options.disablePrivateIngress) return undefined;
+  const [closed, hidden] = (['disablePublicNetwork', 'disablePrivateIngress'] as const).map((name) =>
+    name in annotated ? annotations[name].key : annotations[name].variable,
+  );
+  return `${closed} and ${hidden} are both true, ${pending}: set ${disablePrivateIngress.key} or ${disablePublicNetwork.key} to "false", or set ${hostname.key}`;
+}
+
+function usablePorts(service: Service, tcpPorts: PortOptions[], problems: Problem[]): PortSpec[] {
   for (const { port, protocol, nodePort } of service.ports.slice(0, MAX_PORTS)) {
     if (protocol !== 'TCP') {
-      const message = `Port ${port}/${protocol} is not served: Hetzner load balancers carry only TCP, so ${byAddress}`;
+      const message = `Port ${port}/${protocol} is not served: Hetzner load balancers carry only TCP, so ${SERVE_BY_ADDRESS}`;
       problems.push(warning('UnsupportedProtocolConfigured', message));
     } else if (!nodePort) {
       const message = `Port ${port} is not served, for it has no node port: set allocateLoadBalancerNodePorts to true`;

@@ -41,13 +41,14 @@ const LONGEST = '2562047h';
 
 /** A duration that goes to one of Node's timers needs a lower `most`: past 596h, they fire at once. */
 export function duration(least: string, most = LONGEST): Setting<number>['parser'] {
-  const range = `${least} to ${most}`;
+  const range = most === LONGEST ? `at least ${least}` : `${least} to ${most}`;
   const [min = 0, max = 0] = [least, most].map(goDuration.parse);
   const parse = (text: string): number | undefined => {
     const ms = goDuration.parse(text);
     return ms !== undefined && ms >= min && ms <= max ? ms : undefined;
   };
-  return { accepts: `${goDuration.accepts}, from ${range}`, range, parse };
+  const hasLimits = min > 0 || most !== LONGEST;
+  return { accepts: `${goDuration.accepts}, from ${least} to ${most}`, range: hasLimits ? range : undefined, parse };
 }
 
 /** For `--help` and the reference. */

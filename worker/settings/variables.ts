@@ -66,7 +66,7 @@ export const lotseVariables = {
   LOTSE_SERVER_LABELS: setting(listOf(labelKey), '', 'Keys of server labels to copy to Nodes.'),
   LOTSE_LOAD_BALANCER_CLASS: optional(matching('a qualified name such as lotse/hetzner', isLabelKey), 'Also serves Services of this `loadBalancerClass`.'),
   LOTSE_LOAD_BALANCER_CLASS_ONLY: toggle(false, 'Leaves Services without a class alone.'),
-  LOTSE_KEEP_LAST_TARGETS: toggle(false, 'Keeps the healthy targets of a load balancer whose `node-selector` matches no Node. Recommended.'),
+  LOTSE_KEEP_LAST_TARGETS: toggle(true, 'Keeps the healthy targets of a load balancer whose `node-selector` matches no Node.'),
   LOTSE_SHARED_NAMESPACES: setting(listOf(namespace), '', 'Namespaces whose Services may share a load balancer with one another.'),
   ...addressVariables,
   LOTSE_AUTOSCALER_CONFIGMAP: optional(objectName, "The ConfigMap with the cluster-autoscaler's pools. Switches the `autoscaler` workflow on."),

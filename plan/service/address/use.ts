@@ -1,7 +1,8 @@
 // One address of one Service: whether it may have it, and what that takes.
 import { annotations } from '../annotations.js';
 import type { PassState, Plan } from '../changes.js';
-import { SOURCE_RANGES_ANNOTATION, type Spec } from '../spec.js';
+import { SOURCE_RANGES_ANNOTATION } from '../source-ranges.js';
+import { type Spec } from '../spec.js';
 import type { World } from '../world.js';
 import { blocked, warning, type Problem } from '../../problem.js';
 import { announcerOf, entryOf, familyOf, nameOf } from './address.js';

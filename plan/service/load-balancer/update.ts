@@ -17,6 +17,7 @@ import { planTargets, type TargetPlan } from './targets.js';
 import { planListenerTrials } from './traffic/listener-edits.js';
 import { planNetworkTrial } from './traffic/network.js';
 import { rolledBack, trialOf, withoutUndone, type Trial, type TrialPlan } from './traffic/trial.js';
+import { mustNotBeOpened, staysPrivate } from '../source-ranges.js';
 import type { World } from '../world.js';
 
 export interface Situation extends PassState {
@@ -76,9 +77,10 @@ export function planUpdate(asked: Situation, listeners: WantedListeners): TrialP
       : targetsWithin(size.type.maxTargets, situation, trial, networkWill('attach'));
   problems.push(...network.problems, ...edits.problems, ...(targets?.problems ?? []));
   const exposure = planExposure(loadBalancer, options, loadBalancer.networks.length > 0 || networkWill('attach'));
-  // Strict source ranges allow listeners only without a public interface, so add none until that is off.
-  const mustCloseFirst =
-    loadBalancer.public && options.disablePublicNetwork && group.subject.options.strictSourceRanges;
+  // A Service with source ranges gets listeners only without a public interface: add none until that is off, and keep it off.
+  const restricted = group.members.find(mustNotBeOpened);
+  const mustCloseFirst = loadBalancer.public && options.disablePublicNetwork && restricted !== undefined;
+  if (restricted && exposure.open.splice(0).length > 0) problems.push(staysPrivate(restricted.service));
   // Until then, public targets may be all that serves, and a smaller type may have no room for them.
   const isSettled = targets?.isSettled === true && !trial.undone && !network.record.network && !trial.record.network;
 
@@ -163,7 +165,7 @@ function planExposure(
 /** A withdrawn key is remembered until its label is gone. */
 function labelsToRecord({ labels }: LoadBalancer, { subject, isGuest }: Group, isRelabelling: boolean): string[] {
   const lingering = isRelabelling ? subject.record.labels.filter((key) => key in labels) : [];
-  return isGuest ? [] : [...Object.keys(customLabels(subject.annotated)), ...lingering];
+  return isGuest ? [] : [...Object.keys(customLabels(subject.options)), ...lingering];
 }
 
 function candidatesOf({ loadBalancer, ownership, group, world }: Situation): Candidates {

@@ -277,7 +277,9 @@ describe.each([
   );
 });
 
-it('has a case for every variable', () => {
+// All of Lotse's own are made in one way, which test/plan/load-balancer/spec.test.ts tries for each.
+it("has a case for every one of HCCM's variables", () => {
+  const ofHccm = (names: string[]) => names.filter((name) => name.startsWith('HCLOUD_')).sort();
   const tested = [...variables, ...otherVariables].map(([name]) => name);
-  expect(tested.sort()).toEqual(declared.flatMap(([, { variable }]) => variable ?? []).sort());
+  expect(ofHccm(tested)).toEqual(ofHccm(declared.flatMap(([, { variable }]) => variable ?? [])));
 });

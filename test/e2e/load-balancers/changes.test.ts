@@ -196,11 +196,11 @@ describe('what cannot be done', () => {
     await expect.poll(async () => (await user.ingress('web'))[0]?.ipMode).toBe('VIP');
   });
 
-  it('source ranges are said to be unenforced, and in strict mode get no listener', async () => {
+  it('source ranges get no listener, unless the Service lets every source in', async () => {
     const spec = { loadBalancerSourceRanges: ['203.0.113.0/24'] };
-    await user.serve('web', {}, { spec });
+    await user.serve('web', { 'lotse/strict-source-ranges': 'false' }, { spec });
     await user.told('web', 'SourceRangesNotEnforced');
-    await user.create('strict', { 'lotse/strict-source-ranges': 'true' }, { spec });
+    await user.create('strict', {}, { spec });
 
     expect(await user.told('strict', 'SourceRangesRefused')).toMatchObject({ status: 'False' });
     expect(stack.sim.loadBalancers.list()).toHaveLength(1);

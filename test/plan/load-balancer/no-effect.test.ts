@@ -19,8 +19,6 @@ test.each<[Annotations, string]>([
   [{ 'health-check-http-path': '/up', 'http-status-codes': '200' }, 'health-check-protocol to http'],
   [{ 'health-check-protocol': 'https', 'health-check-http-validate-certificate': 'false' }, 'switches TLS off'],
   [{ 'network-zone': 'eu-central' }, 'cancels HCLOUD_LOAD_BALANCERS_LOCATION'],
-  [{ hostname: 'a.example', 'ipv6-disabled': 'true' }, 'replaces all addresses'],
-  [{ 'disable-public-network': 'true', 'ipv6-disabled': 'true' }, 'without a public interface'],
   [{ 'lotse/guest': 'true', name: 'host', type: 'large', 'lotse/labels': 'a=b' }, 'for a guest'],
   [{ 'lotse/local-traffic': 'true' }, 'set that to Local'],
   [{ 'lotse/target-selector': 'a=b', 'node-selector': 'c=d' }, 'except on Robot Nodes'],
@@ -28,6 +26,13 @@ test.each<[Annotations, string]>([
   [{ protocol: 'http', 'lotse/port.80.protocol': 'tcp' }, 'has its own'],
 ])('%j gets one warning with the cure', (annotations, cure) => {
   expect(problemsOf(annotations)).toMatchObject([{ severity: 'warning', message: expect.stringContaining(cure) }]);
+});
+
+test.each<Annotations>([
+  { hostname: 'a.example', 'ipv6-disabled': 'true', 'disable-private-ingress': 'true' },
+  { 'disable-public-network': 'true', 'ipv6-disabled': 'true' },
+])('%j says one thing twice, which is worth no warning', (annotations) => {
+  expect(problemsOf(annotations)).toEqual([]);
 });
 
 test('a subnet without a network gets one too', () => {

@@ -79,14 +79,6 @@ it('keeps the listed certificates under a certificate-type that HCCM read as upl
   expect(parse({ 'certificate-type': 'Managed', 'http-certificates': '1' }).options.certificateType).toBeUndefined();
 });
 
-it('refuses source ranges in strict mode unless the Service can be sure of a private load balancer', () => {
-  const strict = { 'lotse/strict-source-ranges': 'true', 'disable-public-network': 'true' };
-  const ports = (more: object) =>
-    parseSpec(service({ ...strict, ...more }, { sourceRanges: ['10.0.0.0/8'] }), policy).ports;
-  expect(ports({})).toHaveLength(1);
-  expect(ports({ 'lotse/guest': 'true', name: 'host' })).toEqual([]);
-});
-
 it('reads a damaged record as empty', () => {
   const conditions = [{ type: RECORD_CONDITION, status: 'True', reason: 'Recorded', message: '{"ports":7' }];
   expect(readRecord(service({}, { conditions }))).toEqual({ ports: {}, targets: [], labels: [] });
