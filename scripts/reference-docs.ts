@@ -50,8 +50,7 @@ ${NOTICE}
 anything is changed.
 
 - A boolean is one of \`1 t T TRUE true True 0 f F FALSE false False\`. A boolean flag takes its value only after \`=\`.
-- A duration has Go's syntax: \`500ms\`, \`1.5s\`, \`1h30m\` or \`0\`, but not \`15\` or \`1d\`. Each has its
-  limits below; 2562047h is Go's own.
+- A duration has Go's syntax: \`500ms\`, \`1.5s\`, \`1h30m\` or \`0\`, but not \`15\` or \`1d\`.
 - A list is separated by commas.
 - An empty variable counts as unset, except that an empty boolean is an error.
 - \`X_FILE\` names a file that holds \`X\`, and counts only if \`X\` is not set at all. The files of the token and of Robot's

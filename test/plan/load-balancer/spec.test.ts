@@ -3,6 +3,7 @@ import { describe, expect, it } from 'vitest';
 import { declared } from '../../../plan/service/annotations.js';
 import { readRecord, RECORD_CONDITION } from '../../../plan/service/record.js';
 import { parseSpec } from '../../../plan/service/spec.js';
+import { readLoadBalancerDefaults } from '../../../worker/settings/load-balancer-defaults.js';
 import { plan, policy, service } from './fixtures.js';
 
 const parse = (annotations: Record<string, string>) => parseSpec(service(annotations), policy);
@@ -77,6 +78,29 @@ it("lets a port's number beat its name, and its name the Service's annotation", 
 
 it('keeps the listed certificates under a certificate-type that HCCM read as uploaded', () => {
   expect(parse({ 'certificate-type': 'Managed', 'http-certificates': '1' }).options.certificateType).toBeUndefined();
+});
+
+it.each([
+  ['RETAIN', '36h', { retain: 36 * 3_600_000 }],
+  ['RETAIN', 'true', { retain: true }],
+  ['DELETE_PROTECTION', 'true', { deleteProtection: true }],
+  ['LABELS', 'team=web', { labels: [['team', 'web']] }],
+  ['MAX_TYPE', 'lb31', { maxType: 'lb31' }],
+  ['TARGET_SELECTOR', 'role=ingress', { targetSelector: 'role=ingress' }],
+  ['ROBOT_TARGET_FAMILY', 'ipv6', { robotTargetFamily: 'ipv6' }],
+  ['CHANGE_TIMEOUT', '90s', { changeTimeout: 90_000 }],
+  ['ALLOW_EMPTY', 'true', { allowEmpty: true }],
+  ['DRAIN_CORDONED', 'false', { drainCordoned: false }],
+  ['ROLL_BACK', 'false', { rollBack: false }],
+  ['MOVE', 'true', { move: true }],
+  ['MOVE_OVERLAP', '2h', { moveOverlap: 7_200_000 }],
+  ['LOCAL_TRAFFIC', 'true', { localTraffic: true }],
+  ['STRICT_SOURCE_RANGES', 'false', { strictSourceRanges: false }],
+])('takes LOTSE_LOAD_BALANCERS_%s=%s for a Service without that annotation', (key, text, options) => {
+  const errors: string[] = [];
+  const defaults = readLoadBalancerDefaults({ [`LOTSE_LOAD_BALANCERS_${key}`]: text }, errors);
+  expect(errors).toEqual([]);
+  expect(parseSpec(service(), { ...policy, defaults }).options).toEqual(options);
 });
 
 it('reads a damaged record as empty', () => {
