@@ -5,12 +5,14 @@ import { Context as ActivityContext } from '@temporalio/activity';
 import { ApplicationFailure } from '@temporalio/common';
 import { UNKNOWN_CAUSE } from '../lib/causes.js';
 import { messageOf } from '../lib/errors.js';
-import { MINUTE, SECOND } from '../lib/time.js';
+import { MINUTE, monotonicNow, SECOND } from '../lib/time.js';
+import { currentWork, runAs, type Priority } from '../lib/work.js';
+import { parseWorkflowId } from '../lib/workflow-ids.js';
 import { waiting } from '../plan/problem.js';
 import type { Delay, Note, Status } from '../workflows/messages.js';
 import type { Context } from './context.js';
 import type { Report, StepRef, StepRequest } from './report.js';
-import { NoRoom, ORDINARY_SLOTS } from './slots.js';
+import { NoRoom, ORDINARY_SLOTS, ShareSpent } from './slots.js';
 import { Task } from './task.js';
 
 /** A wait is told once nothing has moved for this long, or once it has lasted three times that in a moving queue. */
@@ -40,15 +42,22 @@ export class ActivityRunner {
   /**
    * An activity that ran into an error fails with that error's code, and with its report as the details. It is not
    * retried here: that is the workflow's job, where the wait can be seen and cut short.
+   *
+   * `priorityOf` gives the priority of the whole activity, with its reads, locks and polls. It is asked again while the
+   * activity waits, so it should answer from what the watches know.
    */
   reporting<Request extends StepRequest, R extends Report>(
     run: (request: Request, task: Task) => Promise<R>,
-    isPressing: (request: Request) => boolean = () => false,
+    priorityOf: (request: Request) => Priority | boolean = () => 'normal',
   ): (request: Request) => Promise<R | Report> {
     // 0.1.0 scheduled `syncAutoscaler` without input.
     return this.plain(async (request: Request = { fresh: false } as Request, task) => {
-      const work = (): Promise<R> => run(request, task);
-      const found = await (isPressing(request) ? work() : this.ifRoom(work)).catch((error: unknown) =>
+      const priority = (): Priority => {
+        const given = priorityOf(request);
+        return typeof given === 'string' ? given : given ? 'urgent' : 'normal';
+      };
+      const work = { priority, object: payingObject() };
+      const found = await runAs(work, () => this.ifRoom(() => run(request, task))).catch((error: unknown) =>
         unfinished(error, task),
       );
       if (request.step && mayHaveBeenMade(request.step, found, task))
@@ -106,7 +115,7 @@ export class ActivityRunner {
     let told = { what: '', message: '', at: 0 };
 
     return setInterval(() => {
-      const now = Date.now();
+      const now = monotonicNow();
       const { what, since, movedAt } = task.stage;
       const stillFor = now - Math.max(since, movedAt());
       const { obstacle } = this.context.project().transport;
@@ -124,6 +133,12 @@ export class ActivityRunner {
   }
 
   private async ifRoom<R>(work: () => Promise<R>): Promise<R> {
+    const { priority, object } = currentWork();
+    const { budget } = this.context.project().transport;
+    const delay = object === undefined ? 0 : budget.shares.delayFor(object);
+    if (delay > 0) throw new ShareSpent(budget.limit, Date.now() + delay);
+
+    if (priority() === 'critical' || priority() === 'urgent') return work();
     if (this.ordinary >= ORDINARY_SLOTS) {
       const cause = this.context.project().transport.obstacle ?? 'much has changed at once';
       throw new NoRoom(`Other work is waiting too, for ${cause}`, Date.now() + (10 + 20 * Math.random()) * SECOND);
@@ -133,10 +148,16 @@ export class ActivityRunner {
   }
 }
 
+/** The sweep and the other workflows without a key work for the whole cluster, and their intervals bound them. */
+function payingObject(): string | undefined {
+  const workflowId = ActivityContext.current().info.workflowExecution?.workflowId ?? '';
+  return parseWorkflowId(workflowId).key ? workflowId : undefined;
+}
+
 function unfinished(error: unknown, task: Task): Report {
   const problem =
     error instanceof NoRoom
-      ? waiting({ condition: 'roomInQueue' }, 'Queued', error.message, error.retryAt)
+      ? waiting({ condition: 'roomInQueue' }, error.reason, error.message, error.retryAt)
       : task.problemFrom('ActivityFailed', error);
   return { changes: [], problems: [problem], unfinished: true };
 }

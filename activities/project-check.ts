@@ -1,7 +1,7 @@
 // Gathers what plan/project.ts judges a token or a Robot account by.
 import type { Priority } from '../hetzner/budget.js';
 import type { Project } from '../hetzner/project.js';
-import { ANY_AGE, MINUTE } from '../lib/time.js';
+import { ANY_AGE, MINUTE, monotonicNow } from '../lib/time.js';
 import { showsAddresses } from '../plan/service/address/address.js';
 import { isHandled } from '../plan/service/spec.js';
 import type { Problem } from '../plan/problem.js';
@@ -26,7 +26,7 @@ export function isProjectConfirmed(clients: Clients): boolean {
 /** The same, but it looks for proof before it says no. */
 export async function confirmProject(clients: Clients, priority?: Priority): Promise<boolean> {
   const { cluster, project } = clients;
-  const since = Date.now() - MINUTE;
+  const since = monotonicNow() - MINUTE;
   if (!isProjectConfirmed(clients)) await project().servers.all(since, priority);
   if (!isProjectConfirmed(clients))
     await Promise.all([project().loadBalancers.all(since, priority), cluster.id.get(ANY_AGE)]);
@@ -35,7 +35,7 @@ export async function confirmProject(clients: Clients, priority?: Priority): Pro
 
 /** Whether a server that is found by name may well be another cluster's. */
 export async function isProjectRefuted(clients: Clients): Promise<boolean> {
-  return standingOf(clients) === 'refuted' && !(await confirmProject(clients, 'urgent'));
+  return standingOf(clients) === 'refuted' && !(await confirmProject(clients));
 }
 
 /** The cause and the cure, for a project that is not confirmed. */

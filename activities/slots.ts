@@ -8,12 +8,26 @@ export const ORDINARY_SLOTS = 400;
 /** How many of those may wait for a lock: a full network's routes, and as many targets. */
 export const MAX_QUEUED = 200;
 
-/** The work was not begun, and should be asked for again at `retryAt`. */
+/** The work was not begun, and should be asked for again at the date `retryAt`. */
 export class NoRoom extends Error {
+  readonly reason: string = 'Queued';
+
   constructor(
     message: string,
     readonly retryAt: number,
   ) {
     super(message);
+  }
+}
+
+/** See hetzner/shares.ts. */
+export class ShareSpent extends NoRoom {
+  override readonly reason = 'RequestShareSpent';
+
+  constructor(hourlyLimit: number, retryAt: number) {
+    super(
+      `This object has used up its share of the project's ${hourlyLimit} requests an hour, so its changes are slowed down. Run "lotse history" to see what keeps changing, such as a pod that moves between Nodes`,
+      retryAt,
+    );
   }
 }

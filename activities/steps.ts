@@ -1,7 +1,7 @@
 // What every activity that takes steps does in the same way.
 import { randomUUID } from 'node:crypto';
 import { CloudError } from '../hetzner/errors.js';
-import { SECOND } from '../lib/time.js';
+import { monotonicNow, SECOND } from '../lib/time.js';
 import { isReady, type Change, type Refusal, type Step } from '../plan/step.js';
 import type { Reading, StepRef, StepRequest } from './report.js';
 
@@ -18,7 +18,7 @@ export class Superseded extends Error {}
 /** The pass's reading, or a new one that is content with what was read after `since`. */
 export function readingFor({ reading }: Pick<StepRequest, 'reading'>, since: number): Reading {
   if (reading?.process === PROCESS) return { ...reading };
-  const now = Date.now();
+  const now = monotonicNow();
   return { process: PROCESS, startedAt: now, since: reading ? now : since };
 }
 
@@ -29,7 +29,7 @@ export function isFirstLook({ reading }: Pick<StepRequest, 'reading'>): boolean 
 
 /** Demands what a step with `needs.freshReading` rests on, and returns the time after which that must have been read. */
 export function freshen(reading: Reading): number {
-  reading.since = Math.max(reading.since, reading.startedAt, Date.now() - FRESH_FOR);
+  reading.since = Math.max(reading.since, reading.startedAt, monotonicNow() - FRESH_FOR);
   return reading.since;
 }
 

@@ -3,6 +3,7 @@ import { CloudError } from '../hetzner/errors.js';
 import { UNREADABLE } from '../hetzner/records.js';
 import { KubeError } from '../kube/api.js';
 import { messageOf } from '../lib/errors.js';
+import { monotonicNow } from '../lib/time.js';
 import { failed, shortened, type Problem } from '../plan/problem.js';
 import type { Filing } from '../plan/step.js';
 import type { WriteRecord } from './report.js';
@@ -60,7 +61,7 @@ export class Task {
     try {
       return await work();
     } finally {
-      this.stage = { ...outer, since: Date.now() };
+      this.stage = { ...outer, since: monotonicNow() };
     }
   }
 
@@ -131,7 +132,7 @@ function resultOf(error: unknown): string {
 }
 
 function stageOf(what: string, movedAt: () => number = () => 0): Stage {
-  return { what, since: Date.now(), movedAt };
+  return { what, since: monotonicNow(), movedAt };
 }
 
 function errorCode(error: unknown): string {

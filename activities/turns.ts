@@ -1,6 +1,8 @@
 // Hetzner runs one change at a time on a network or a load balancer, so the activities that write to one take turns.
 import { CloudError } from '../hetzner/errors.js';
 import { Locks } from '../lib/locks.js';
+import { monotonicNow, toWallTime } from '../lib/time.js';
+import { currentWork } from '../lib/work.js';
 import { MAX_QUEUED, NoRoom } from './slots.js';
 import type { Task } from './task.js';
 
@@ -12,7 +14,7 @@ export interface Resource {
   locks: string[];
   /** In words, such as `network "cluster"`. */
   name: string;
-  /** Goes before those that are waiting. */
+  /** Goes before those that are waiting, unless they end an outage. */
   isPressing?: boolean;
 }
 
@@ -30,32 +32,33 @@ export class Turns {
 
   /** Throws `NoRoom` rather than make the queues longer than the worker has slots for. */
   async take<T>(task: Task, { locks, name, isPressing }: Resource, work: () => Promise<T>): Promise<T> {
-    const queuedAt = Date.now();
+    const queuedAt = monotonicNow();
     if (locks.length === 0) return work();
     const key = locks.join();
     const queue = this.queues.get(key) ?? { length: 0, movedAt: queuedAt, bookedUntil: 0 };
-    if (queue.length > 0 && !isPressing && this.waiting >= MAX_QUEUED) {
+    const precedence = currentWork().priority() === 'critical' ? 2 : isPressing ? 1 : 0;
+    if (queue.length > 0 && precedence === 0 && this.waiting >= MAX_QUEUED) {
       queue.bookedUntil = Math.max(queue.bookedUntil, queuedAt + (queue.length * TURN) / 2) + TURN;
-      throw new NoRoom(`Other changes are queued for ${name}`, queue.bookedUntil);
+      throw new NoRoom(`Other changes are queued for ${name}`, toWallTime(queue.bookedUntil));
     }
 
     const inTurn = async (): Promise<T> => {
       task.signal.throwIfAborted();
       // Each in a long queue would otherwise find out for itself, and wait out its own timeouts.
       if (queue.outage && queue.outage.at > queuedAt) throw queue.outage.error;
-      queue.movedAt = Date.now();
+      queue.movedAt = monotonicNow();
       try {
         return await task.waitFor(`an answer about ${name}`, work);
       } catch (error) {
         const isOutage = error instanceof CloudError && (error.isOutage || error.affectsEveryRequest);
-        if (isOutage) queue.outage = { error, at: Date.now() };
+        if (isOutage) queue.outage = { error, at: monotonicNow() };
         throw error;
       }
     };
     this.queues.set(key, queue);
     queue.length++;
     try {
-      const hold = (): Promise<T> => this.locks.hold(locks, inTurn, isPressing ? 1 : 0);
+      const hold = (): Promise<T> => this.locks.hold(locks, inTurn, precedence);
       return await task.waitFor(`earlier changes to ${name}`, hold, () => queue.movedAt);
     } finally {
       if (--queue.length === 0) this.queues.delete(key);

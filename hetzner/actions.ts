@@ -1,5 +1,6 @@
 import { z } from 'zod';
-import { MINUTE, SECOND } from '../lib/time.js';
+import { MINUTE, monotonicNow, SECOND } from '../lib/time.js';
+import { awaitedBy, currentWork, runAs, soleObjectOf, type Work } from '../lib/work.js';
 import { CloudError } from './errors.js';
 import type { Transport } from './transport.js';
 
@@ -11,6 +12,9 @@ export const actionSchema = z.object({
 });
 export type Action = z.infer<typeof actionSchema>;
 
+/** An action that cannot be read counts as still running, and holds up no other. */
+const pollSchema = z.object({ actions: z.array(actionSchema.optional().catch(undefined)) });
+
 const IDS_PER_POLL = 25;
 const FIRST_GUESS = 600;
 const LONGEST_GAP = 5 * SECOND;
@@ -20,6 +24,7 @@ const GATHER = 100;
 
 interface Watched {
   action: Action;
+  work: Work;
   startedAt: number;
   /** The age at which to ask next. */
   askAt: number;
@@ -57,7 +62,8 @@ export class Actions {
   private watch(action: Action, patience: number): Promise<Action> {
     return new Promise((resolve, reject) => {
       const askAt = this.durations.get(action.command)?.ms ?? FIRST_GUESS;
-      this.watched.add({ action, startedAt: Date.now(), askAt, missed: false, patience, resolve, reject });
+      const work = currentWork();
+      this.watched.add({ action, work, startedAt: monotonicNow(), askAt, missed: false, patience, resolve, reject });
       this.schedule();
     });
   }
@@ -68,18 +74,19 @@ export class Actions {
     const times = [...this.watched].map(dueAt);
     const first = Math.min(...times);
     const at = Math.max(...times.filter((time) => time <= first + GATHER));
-    this.timer = setTimeout(() => void this.poll(), at - Date.now());
+    this.timer = setTimeout(() => void this.poll(), at - monotonicNow());
   }
 
   private async poll(): Promise<void> {
     this.polling = true;
-    const askedAt = Date.now();
+    const askedAt = monotonicNow();
     const batch = [...this.watched].sort((a, b) => dueAt(a) - dueAt(b)).slice(0, IDS_PER_POLL);
+    // There is one poll at a time, so the actions that are not in this one wait for it too.
+    const waiters = (): Work[] => Array.from(this.watched, ({ work }) => work);
+    const call = { path: '/actions', query: { id: batch.map(({ action }) => action.id) } };
     try {
-      const { actions } = await this.transport.send(
-        { path: '/actions', query: { id: batch.map(({ action }) => action.id) } },
-        // An action that cannot be read counts as still running, and holds up no other.
-        z.object({ actions: z.array(actionSchema.optional().catch(undefined)) }),
+      const { actions } = await runAs(awaitedBy(waiters, soleObjectOf(batch.map(({ work }) => work))), () =>
+        this.transport.send(call, pollSchema),
       );
       for (const entry of batch) {
         entry.action = actions.find((action) => action?.id === entry.action.id) ?? entry.action;

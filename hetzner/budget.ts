@@ -1,33 +1,43 @@
 import { metrics } from '../lib/metrics.js';
-import { HOUR, SECOND } from '../lib/time.js';
+import { HOUR, monotonicNow, SECOND } from '../lib/time.js';
+import { rankOf, type Priority, type Work } from '../lib/work.js';
+import { Shares } from './shares.js';
 
-/** In order of precedence: a new Node, ordinary work, the sweep. */
-const priorities = ['urgent', 'normal', 'background'] as const;
-export type Priority = (typeof priorities)[number];
+export type { Priority };
 
-/** The share of the allowance that a priority leaves to those before it: 0, 10 and 100 requests of 3,600. */
-const reserves: Record<Priority, number> = { urgent: 0, normal: 1 / 360, background: 1 / 36 };
+/** The part of the limit that a priority leaves to those before it: 10 and 100 requests of 3,600. */
+const RESERVES: Record<Priority, number> = { critical: 0, urgent: 0, normal: 1 / 360, background: 1 / 36 };
+
+/** Work may become more urgent while it waits, and nothing announces that. */
+const RECONSIDER_EVERY = 100;
+
+interface Waiter {
+  work: Work;
+  admit: () => void;
+}
 
 /** Follows the project's token bucket, which other tools draw on too, and holds requests back as it runs dry. */
 export class Budget {
   limit = 3600;
-  /** A part of the allowance that no request draws on, whatever its priority. */
+  /** A part of the limit that no request draws on, whatever its priority. */
   leftToOthers = 0;
+  readonly shares = new Shares(() => this.limit);
   private level = this.limit;
-  private levelAt = Date.now();
+  private levelAt = monotonicNow();
   private refillPerMs = this.limit / HOUR;
-  private readonly waiting: Record<Priority, (() => void)[]> = { urgent: [], normal: [], background: [] };
+  /** In the order in which they came. */
+  private readonly waiting = new Set<Waiter>();
   private timer?: NodeJS.Timeout;
   /** The last word on the budget was a 429. */
   private refused = false;
 
   get remaining(): number {
-    return Math.min(this.limit, this.level + (Date.now() - this.levelAt) * this.refillPerMs);
+    return Math.min(this.limit, this.level + (monotonicNow() - this.levelAt) * this.refillPerMs);
   }
 
-  /** Whether requests of this priority are being held back. */
-  isHolding(priority: Priority): boolean {
-    return this.waiting[priority].length > 0;
+  /** The priorities of the requests that are being held back. */
+  get heldBack(): Set<Priority> {
+    return new Set(Array.from(this.waiting, ({ work }) => work.priority()));
   }
 
   /** Why a request of this priority has to wait, and until when. */
@@ -40,24 +50,23 @@ export class Budget {
     return `${cause}, so ${priority === 'background' ? 'the sweep waits' : 'requests wait'} until ${time}`;
   }
 
-  /** Resolves when a request of this priority may go out. */
-  admit(priority: Priority): Promise<void> {
-    return new Promise((resolve) => {
-      this.waiting[priority].push(resolve);
+  /** Resolves when a request of this work may go out. */
+  admit(work: Work): Promise<void> {
+    return new Promise((admit) => {
+      this.waiting.add({ work, admit });
       this.release();
     });
   }
 
   /**
-   * Takes in a reply's RateLimit headers. `fullAt` is when the bucket will be full again. The reply may not
+   * Takes in a reply's RateLimit headers. The bucket will be full again in `fullIn` milliseconds. The reply may not
    * count the requests that are still `underWay`.
    */
-  observe(limit: number, remaining: number, fullAt: number, underWay = 0): void {
+  observe(limit: number, remaining: number, fullIn: number, underWay = 0): void {
     this.limit = limit;
     this.refused = false;
     // The header counts whole seconds, so a short span says little about the rate.
-    const span = fullAt - Date.now();
-    this.refillPerMs = Math.max(limit / HOUR, span > 5 * SECOND ? (limit - remaining) / span : 0);
+    this.refillPerMs = Math.max(limit / HOUR, fullIn > 5 * SECOND ? (limit - remaining) / fullIn : 0);
     this.setLevel(remaining - underWay);
     metrics.cloudBudget.set(remaining);
     metrics.cloudBudgetLimit.set(limit);
@@ -72,27 +81,28 @@ export class Budget {
 
   /** How much must be refilled before a request of this priority may go out. */
   private missing(priority: Priority): number {
-    return 1 + Math.floor((this.leftToOthers + reserves[priority]) * this.limit) - this.remaining;
+    return 1 + Math.floor((this.leftToOthers + RESERVES[priority]) * this.limit) - this.remaining;
   }
 
   private setLevel(level: number): void {
     this.level = level;
-    this.levelAt = Date.now();
+    this.levelAt = monotonicNow();
   }
 
   private release(): void {
     clearTimeout(this.timer);
-    for (const priority of priorities) {
-      const queue = this.waiting[priority];
-      while (queue.length > 0) {
-        const missing = this.missing(priority);
-        if (missing > 0) {
-          this.timer = setTimeout(() => this.release(), Math.ceil(missing / this.refillPerMs));
-          return;
-        }
-        this.setLevel(this.remaining - 1);
-        queue.shift()?.();
+    const queue = Array.from(this.waiting, (waiter) => ({ waiter, priority: waiter.work.priority() }));
+    for (const { waiter, priority } of queue.sort((a, b) => rankOf(a.priority) - rankOf(b.priority))) {
+      const missing = this.missing(priority);
+      if (missing > 0) {
+        const refilledIn = Math.ceil(missing / this.refillPerMs);
+        this.timer = setTimeout(() => this.release(), Math.min(refilledIn, RECONSIDER_EVERY));
+        return;
       }
+      this.setLevel(this.remaining - 1);
+      if (waiter.work.object !== undefined) this.shares.charge(waiter.work.object);
+      this.waiting.delete(waiter);
+      waiter.admit();
     }
   }
 }

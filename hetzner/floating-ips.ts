@@ -1,7 +1,6 @@
 // Floating IPs: their record, and every change that Lotse makes to one.
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
-import type { Priority } from './budget.js';
 import type { Project } from './project.js';
 import { labelsSchema, type Labels } from './resources.js';
 import type { Call } from './transport.js';
@@ -58,9 +57,8 @@ export async function floatingIpByAddress(
   { floatingIps }: Project,
   address: string,
   since: number,
-  priority?: Priority,
 ): Promise<FloatingIp | undefined> {
-  const found = (await floatingIps.all(since, priority)).find(({ ip }) => covers(ip, address));
+  const found = (await floatingIps.all(since)).find(({ ip }) => covers(ip, address));
   const [odd] = floatingIps.unreadable;
   if (!found && odd) throw odd.error;
   return found;
@@ -109,8 +107,7 @@ function requestFor(change: FloatingIpChange): Call {
   const path = `/floating_ips/${change.id}`;
   switch (change.kind) {
     case 'assign':
-      // Until it is done, the address serves nobody.
-      return { path: `${path}/actions/assign`, body: { server: change.server }, priority: 'urgent' };
+      return { path: `${path}/actions/assign`, body: { server: change.server } };
     case 'unassign':
       return { path: `${path}/actions/unassign`, body: {} };
     case 'relabel':

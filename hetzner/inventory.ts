@@ -1,12 +1,12 @@
 import type { z } from 'zod';
 import { Batcher } from '../lib/batcher.js';
-import { HOUR, SECOND } from '../lib/time.js';
-import type { Priority } from './budget.js';
+import { HOUR, monotonicNow, SECOND } from '../lib/time.js';
+import { currentWork, withPriority, type Priority } from '../lib/work.js';
 import { isCloudError } from './errors.js';
 import { requireReadable, UNREADABLE, type Records, type Unreadable } from './records.js';
 import { PAGE_SIZE, type Transport } from './transport.js';
 
-/** `since` is the time after which the answer must have been asked for. */
+/** `since` is a reading of `monotonicNow()`, after which the answer must have been asked for. */
 type Question = { since: number; priority?: Priority } & ({ id: number } | { name: string } | { all: true });
 
 /** With neither a value nor an unreadable record, it is a resource that Hetzner, asked by ID, said is gone. */
@@ -31,11 +31,8 @@ export class Inventory<T extends { id: number; name: string }> {
   private unidentified: Unreadable[] = [];
   private listedAt = -Infinity;
   private recentLookUps: number[] = [];
-  /** Two queues, so that a new Node never stands behind a look-up that is waiting for budget. */
-  private readonly misses = {
-    urgent: new Batcher((questions: Question[]) => this.answer(questions, 'urgent')),
-    normal: new Batcher((questions: Question[]) => this.answer(questions, 'normal')),
-  };
+  /** A queue for each priority, so that a failover or a new Node never stands behind hundreds of routine look-ups. */
+  private readonly misses = new Map<Priority, Batcher<Question, Map<Question, unknown>>>();
 
   constructor(
     private readonly transport: Transport,
@@ -78,29 +75,27 @@ export class Inventory<T extends { id: number; name: string }> {
   }
 
   async all(since: number, priority?: Priority): Promise<T[]> {
-    // A listing that waits for budget must not hold up the look-ups of new Nodes.
-    if (priority === 'background') await this.list(priority);
-    else await this.ask({ all: true, since, priority });
+    await this.ask({ all: true, since, priority });
     return this.known;
   }
 
   /** Asks with a filter. The few results fit one page, which nothing can shift. Fails if one is unreadable. */
-  async search(query: { name: string } | { label_selector: string }, priority?: Priority): Promise<T[]> {
-    const at = Date.now();
-    const found = await this.transport.list(`${this.kind}s`, this.schema, { query, priority });
+  async search(query: { name: string } | { label_selector: string }): Promise<T[]> {
+    const at = monotonicNow();
+    const found = await this.transport.list(`${this.kind}s`, this.schema, { query });
     this.rememberAll(found, at);
     return requireReadable(found);
   }
 
-  async reload(id: number, priority?: Priority): Promise<void> {
-    const at = Date.now();
-    const call = { path: `/${this.kind}s/${id}`, priority };
+  async reload(id: number): Promise<void> {
+    const at = monotonicNow();
+    const call = { path: `/${this.kind}s/${id}` };
     const found = await this.transport.find(call, this.kind, this.schema);
     this.store(id, { value: found.values[0], unreadable: found.unreadable[0], at });
     requireReadable(found);
   }
 
-  remember(id: number, value: T | undefined, at: number = Date.now()): void {
+  remember(id: number, value: T | undefined, at: number = monotonicNow()): void {
     this.store(id, { value, at });
   }
 
@@ -136,13 +131,18 @@ export class Inventory<T extends { id: number; name: string }> {
 
   private async ask(question: Question): Promise<void> {
     if (this.isAnswered(question)) return;
-    const failures = await this.misses[question.priority === 'urgent' ? 'urgent' : 'normal'].submit(question);
+    const priority = question.priority ?? currentWork().priority();
+    const queue = this.misses.get(priority) ?? new Batcher((questions: Question[]) => this.answer(questions));
+    this.misses.set(priority, queue);
+    const failures = await (question.priority
+      ? withPriority(priority, () => queue.submit(question))
+      : queue.submit(question));
     if (failures.has(question)) throw failures.get(question);
   }
 
-  private async answer(questions: Question[], priority: Priority): Promise<Map<Question, unknown>> {
+  private async answer(questions: Question[]): Promise<Map<Question, unknown>> {
     const open = (): Question[] => questions.filter((question) => !this.isAnswered(question));
-    if (this.isListingCheaper(open())) await this.list(priority);
+    if (this.isListingCheaper(open())) await this.list();
 
     // What a listing lacks is asked for singly, once for all who want it.
     const lookUps = new Map<number | string, Promise<unknown>>();
@@ -152,8 +152,8 @@ export class Inventory<T extends { id: number; name: string }> {
         if ('all' in question) return;
         const key = 'id' in question ? question.id : question.name;
         if (!lookUps.has(key)) {
-          this.recentLookUps.push(Date.now());
-          lookUps.set(key, typeof key === 'number' ? this.reload(key, priority) : this.search({ name: key }, priority));
+          this.recentLookUps.push(monotonicNow());
+          lookUps.set(key, typeof key === 'number' ? this.reload(key) : this.search({ name: key }));
         }
         await lookUps.get(key)?.catch((error: unknown) => failures.set(question, error));
       }),
@@ -162,7 +162,7 @@ export class Inventory<T extends { id: number; name: string }> {
   }
 
   private isListingCheaper(questions: Question[]): boolean {
-    this.recentLookUps = this.recentLookUps.filter((at) => at > Date.now() - BURST);
+    this.recentLookUps = this.recentLookUps.filter((at) => at > monotonicNow() - BURST);
     const unlisted = questions.filter(({ since }) => since > this.listedAt);
     if (unlisted.some((question) => 'all' in question)) return true;
     if (unlisted.length === 0 || this.options.listOnBursts === false) return false;
@@ -172,9 +172,9 @@ export class Inventory<T extends { id: number; name: string }> {
     return this.recentLookUps.filter((at) => at >= oldest).length + unlisted.length > pages;
   }
 
-  private async list(priority: Priority): Promise<void> {
-    const at = Date.now();
-    const listed = await this.transport.list(`${this.kind}s`, this.schema, { query: { sort: 'id:asc' }, priority });
+  private async list(): Promise<void> {
+    const at = monotonicNow();
+    const listed = await this.transport.list(`${this.kind}s`, this.schema, { query: { sort: 'id:asc' } });
     this.rememberAll(listed, at);
     this.unidentified = listed.unreadable.filter(({ id }) => id === undefined);
     // What the listing lacks becomes unknown, not gone: a deletion between two pages can hide a live resource.

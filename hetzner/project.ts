@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { Cached } from '../lib/cached.js';
-import { pause, SECOND } from '../lib/time.js';
+import { monotonicNow, pause, SECOND } from '../lib/time.js';
+import { withPriority } from '../lib/work.js';
 import { actionSchema, Actions } from './actions.js';
 import { floatingIpSchema, type FloatingIp } from './floating-ips.js';
 import { Inventory } from './inventory.js';
@@ -78,8 +79,11 @@ export class Project {
 
   /** Fails unless the token works and the configured network exists. */
   async verify(): Promise<void> {
-    if (this.network) await this.network.get(Date.now());
-    else await this.transport.send({ path: '/locations', priority: 'urgent' }, z.unknown());
+    // No Node is initialised before this has passed.
+    await withPriority('urgent', async () => {
+      if (this.network) await this.network.get(monotonicNow());
+      else await this.transport.send({ path: '/locations' }, z.unknown());
+    });
   }
 
   primaryIp(name: string): Cached<PrimaryIp | undefined> {
@@ -139,14 +143,9 @@ export class Project {
 
   private async readNetwork(idOrName: string): Promise<Network> {
     const id = this.network?.last?.id ?? (/^\d+$/.test(idOrName) ? idOrName : undefined);
-    // Initialising a Node needs the network's ID, so the first read is as urgent as that.
-    const priority = this.network?.last ? 'normal' : 'urgent';
     const network =
-      (id &&
-        requireReadable(
-          await this.transport.find({ path: `/networks/${id}`, priority }, 'network', networkSchema),
-        )[0]) ||
-      requireReadable(await this.transport.list('networks', networkSchema, { query: { name: idOrName }, priority }))[0];
+      (id && requireReadable(await this.transport.find({ path: `/networks/${id}` }, 'network', networkSchema))[0]) ||
+      requireReadable(await this.transport.list('networks', networkSchema, { query: { name: idOrName } }))[0];
     if (network) return network;
     throw new CloudError(
       'network_not_found',

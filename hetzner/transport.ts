@@ -3,7 +3,8 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { metrics } from '../lib/metrics.js';
 import { pause, SECOND } from '../lib/time.js';
-import { Budget, type Priority } from './budget.js';
+import { currentWork, type Priority, type Work } from '../lib/work.js';
+import { Budget } from './budget.js';
 import { CloudError, isCloudError, READ_ONLY_CODES } from './errors.js';
 import { createHttp, reasonForNoReply, REQUEST_TIMEOUT } from './http.js';
 import { describeIssue, readRecords, type Records } from './records.js';
@@ -14,13 +15,13 @@ export interface Call {
   path: string;
   query?: Record<string, string | number | number[]>;
   body?: unknown;
-  priority?: Priority;
   /** Runs before each attempt, which may come late, and throws if the call is no longer wanted. */
   guard?: () => void;
 }
 
 interface Retry {
   call: Call;
+  work: Work;
   failure: CloudError;
 }
 
@@ -66,12 +67,14 @@ export class Transport {
 
   /** Why requests are being held back right now, in plain words. */
   get obstacle(): string | undefined {
+    const { heldBack } = this.budget;
     const held = (priority: Priority): string | undefined =>
-      this.budget.isHolding(priority) ? this.budget.describeWait(priority) : undefined;
+      heldBack.has(priority) ? this.budget.describeWait(priority) : undefined;
     const [retry] = this.retrying;
     return (
       held('normal') ??
       held('urgent') ??
+      held('critical') ??
       (retry && this.describeRetry(retry)) ??
       this.waits.describeSlow('reply') ??
       held('background')
@@ -94,11 +97,7 @@ export class Transport {
   }
 
   /** Every page of `/<kind>`. Pages are no snapshot, so absence from the result proves nothing. */
-  async list<T>(
-    kind: string,
-    schema: z.ZodType<T>,
-    options: Pick<Call, 'query' | 'priority'> = {},
-  ): Promise<Records<T>> {
+  async list<T>(kind: string, schema: z.ZodType<T>, options: Pick<Call, 'query'> = {}): Promise<Records<T>> {
     const all: Records<T> = { values: [], unreadable: [] };
     for (let page = 1; ; page++) {
       const call: Call = { ...options, path: `/${kind}`, query: { ...options.query, page, per_page: PAGE_SIZE } };
@@ -130,7 +129,7 @@ export class Transport {
   }
 
   private async repeat(call: Call, failure: CloudError): Promise<unknown> {
-    const retry: Retry = { call, failure };
+    const retry: Retry = { call, work: currentWork(), failure };
     const cause = failure.isBusy ? call.path : failure.isOutage ? 'reply' : 'budget';
     const endWait = this.waits.begin({ cause, describe: () => this.describeRetry(retry) });
     this.retrying.add(retry);
@@ -148,18 +147,18 @@ export class Transport {
     }
   }
 
-  private describeRetry({ call, failure }: Retry): string {
-    if (failure.code === 'rate_limit_exceeded') return this.budget.describeWait(call.priority ?? 'normal');
+  private describeRetry({ call, work, failure }: Retry): string {
+    if (failure.code === 'rate_limit_exceeded') return this.budget.describeWait(work.priority());
     const cause = failure.isBusy ? 'another change holds the resource' : 'the Cloud API is failing';
     return `${cause}, so ${describeCall(call)} is being retried: ${failure.message}`;
   }
 
   /** The reply's body, or the error that the request met. */
   private async attemptWhenAdmitted(call: Call): Promise<unknown> {
-    const { priority = 'normal' } = call;
-    const describe = (): string => this.budget.describeWait(priority);
-    await this.waits.during(this.budget.admit(priority), {
-      cause: priority === 'background' ? 'sweep' : 'budget',
+    const work = currentWork();
+    const describe = (): string => this.budget.describeWait(work.priority());
+    await this.waits.during(this.budget.admit(work), {
+      cause: work.priority() === 'background' ? 'sweep' : 'budget',
       describe,
     });
     call.guard?.();
@@ -201,7 +200,9 @@ export class Transport {
 
     const header = (name: string): number => Number(headers[`ratelimit-${name}`]);
     if (header('limit') > 0 && header('remaining') >= 0) {
-      this.budget.observe(header('limit'), header('remaining'), header('reset') * SECOND, this.underWay);
+      // The reset is a date by Hetzner's clock, which may be far from ours.
+      const fullIn = header('reset') * SECOND - Date.parse(String(headers.date));
+      this.budget.observe(header('limit'), header('remaining'), fullIn, this.underWay);
     }
     if (status === 429) this.budget.exhaust();
     if (status >= 300) throw errorFrom(call, status, data, this.token);

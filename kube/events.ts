@@ -2,7 +2,7 @@ import { createHash, randomUUID } from 'node:crypto';
 import type { Logger } from 'pino';
 import { messageOf } from '../lib/errors.js';
 import { printable } from '../lib/text.js';
-import { MINUTE } from '../lib/time.js';
+import { MINUTE, monotonicNow } from '../lib/time.js';
 import { asMerge, isKubeError, type KubeApi } from './api.js';
 import { CoreV1Api, CoreV1Event } from './client-node.js';
 
@@ -51,11 +51,11 @@ export class Events {
     const content = [subject.uid, subject.name, event.reason, event.message].join('\n');
     const id = createHash('sha256').update(content).digest('hex').slice(0, 16);
     for (const [known, at] of this.writtenAt) {
-      if (at > Date.now() - RENEW_AFTER) break;
+      if (at > monotonicNow() - RENEW_AFTER) break;
       this.writtenAt.delete(known);
     }
     if (this.writtenAt.has(id)) return;
-    this.writtenAt.set(id, Date.now());
+    this.writtenAt.set(id, monotonicNow());
     if (!(await this.write(subject, event, id))) this.writtenAt.delete(id);
   }
 

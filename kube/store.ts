@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { z } from 'zod';
 import { Batcher } from '../lib/batcher.js';
 import { messageOf } from '../lib/errors.js';
-import { pause, SECOND } from '../lib/time.js';
+import { monotonicNow, pause, SECOND, toMonotonicTime } from '../lib/time.js';
 import { KubeError, type KubeApi, type WatchListener } from './api.js';
 import type { KubeObject } from './objects.js';
 
@@ -26,6 +26,7 @@ interface Entry<T> {
 /**
  * The newest known state of one kind of object, fed by list-and-watch, by fresh lists and by our own writes.
  * The library's informer will not do: it stays stopped after a lost connection, and never notices a silent one.
+ * All of its times are readings of `monotonicNow()`.
  */
 export class Store<T extends KubeObject> {
   private readonly entries = new Map<string, Entry<T>>();
@@ -60,11 +61,11 @@ export class Store<T extends KubeObject> {
   }
 
   arrivedAt(key: string): number {
-    return this.entries.get(key)?.arrivedAt ?? Date.now();
+    return this.entries.get(key)?.arrivedAt ?? monotonicNow();
   }
 
   changedAt(key: string): number {
-    return this.entries.get(key)?.changedAt ?? Date.now();
+    return this.entries.get(key)?.changedAt ?? monotonicNow();
   }
 
   onChange(listener: ChangeListener<T>): void {
@@ -83,7 +84,7 @@ export class Store<T extends KubeObject> {
   }
 
   async watch(signal: AbortSignal): Promise<void> {
-    this.aliveAt = Date.now();
+    this.aliveAt = monotonicNow();
     this.watchedSince = Infinity;
     let failures = 0;
     let steadySince: number | undefined;
@@ -93,10 +94,10 @@ export class Store<T extends KubeObject> {
         if (failures > 0) this.version = -1n;
         let version = await this.lists.submit();
         // A proxy may cut watches all day. That is no outage if the next list succeeds, and soon.
-        if (Date.now() - this.aliveAt >= WATCH_SECONDS * SECOND + WATCH_GRACE) steadySince = undefined;
-        this.watchedSince = steadySince ??= Date.now();
+        if (monotonicNow() - this.aliveAt >= WATCH_SECONDS * SECOND + WATCH_GRACE) steadySince = undefined;
+        this.watchedSince = steadySince ??= monotonicNow();
         for (;;) {
-          this.aliveAt = Date.now();
+          this.aliveAt = monotonicNow();
           version = await this.follow(version, signal);
           failures = 0;
         }
@@ -118,7 +119,7 @@ export class Store<T extends KubeObject> {
     const abort = (): void => watchdog.abort();
     const timer = setTimeout(abort, WATCH_SECONDS * SECOND + WATCH_GRACE);
     stop.addEventListener('abort', abort);
-    const startedAt = Date.now();
+    const startedAt = monotonicNow();
     const { fieldSelector } = this;
     const query = { fieldSelector, resourceVersion: from, allowWatchBookmarks: true, timeoutSeconds: WATCH_SECONDS };
     let version = from;
@@ -132,7 +133,7 @@ export class Store<T extends KubeObject> {
       stop.removeEventListener('abort', abort);
     }
     if (watchdog.signal.aborted) throw new KubeError('the connection went silent');
-    if (Date.now() - startedAt < SECOND) throw new KubeError('the watch ended at once');
+    if (monotonicNow() - startedAt < SECOND) throw new KubeError('the watch ended at once');
     return version;
   }
 
@@ -152,7 +153,7 @@ export class Store<T extends KubeObject> {
   }
 
   private async list(): Promise<string> {
-    const startedAt = Date.now();
+    const startedAt = monotonicNow();
     const pageSchema = versioned.extend({ items: z.array(this.schema) });
     const objects = new Map<string, T>();
     let metadata: z.infer<typeof versioned>['metadata'] | undefined;
@@ -184,7 +185,7 @@ export class Store<T extends KubeObject> {
     if (entry?.object.resourceVersion === object.resourceVersion) return;
     if (entry && this.isAhead(entry, BigInt(object.resourceVersion), listedAt)) return;
     // Creation times are cut to whole seconds.
-    const now = this.listed ? Date.now() : Math.min(Date.now(), object.createdAt + SECOND);
+    const now = this.listed ? monotonicNow() : Math.min(monotonicNow(), toMonotonicTime(object.createdAt + SECOND));
     const arrivedAt = entry?.object.uid === object.uid ? entry.arrivedAt : now;
     this.entries.set(object.key, { object, arrivedAt, changedAt: now });
     this.announce(entry?.object, object);

@@ -1,4 +1,5 @@
 import { Batcher } from './batcher.js';
+import { monotonicNow } from './time.js';
 
 /** One remembered answer. Callers say how new it must be, and those who find it too old share one read. */
 export class Cached<T> {
@@ -10,7 +11,7 @@ export class Cached<T> {
   constructor(read: () => Promise<T>) {
     this.reads = new Batcher(async (wanted) => {
       if (this.entry && this.entry.at >= Math.max(...wanted)) return this.entry.value;
-      const at = Date.now();
+      const at = monotonicNow();
       this.amendments = [];
       const answer = await read();
       this.entry = { value: this.amendments.reduce<T>((value, change) => change(value), answer), at };
@@ -23,6 +24,7 @@ export class Cached<T> {
     return this.entry?.value;
   }
 
+  /** `since` is a reading of `monotonicNow()`, after which the answer must have been asked for. */
   async get(since: number): Promise<T> {
     return this.entry && this.entry.at >= since ? this.entry.value : this.reads.submit(since);
   }

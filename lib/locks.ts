@@ -1,19 +1,30 @@
 import { Mutex } from 'async-mutex';
+import { awaitedBy, currentWork, runAs, type Work } from './work.js';
+
+interface Lock {
+  mutex: Mutex;
+  /** The holder, and all who wait. */
+  users: Work[];
+}
 
 /** Mutual exclusion by name. Several locks are always taken in one order, so they cannot deadlock. */
 export class Locks {
-  private readonly mutexes = new Map<string, Mutex>();
+  private readonly locks = new Map<string, Lock>();
 
-  /** A higher `priority` goes before those that are waiting. */
-  async hold<T>(names: string[], work: () => Promise<T>, priority = 0): Promise<T> {
+  /** A higher `precedence` goes before those that are waiting. While others wait, the holder has their priority. */
+  async hold<T>(names: string[], run: () => Promise<T>, precedence = 0): Promise<T> {
     const [first, ...rest] = [...new Set(names)].sort();
-    if (first === undefined) return work();
-    const mutex = this.mutexes.get(first) ?? new Mutex();
-    this.mutexes.set(first, mutex);
+    if (first === undefined) return run();
+    const lock = this.locks.get(first) ?? { mutex: new Mutex(), users: [] };
+    const caller = currentWork();
+    this.locks.set(first, lock);
+    lock.users.push(caller);
+    const holder = awaitedBy(() => lock.users, caller.object);
     try {
-      return await mutex.runExclusive(() => this.hold(rest, work, priority), priority);
+      return await lock.mutex.runExclusive(() => runAs(holder, () => this.hold(rest, run, precedence)), precedence);
     } finally {
-      if (!mutex.isLocked() && this.mutexes.get(first) === mutex) this.mutexes.delete(first);
+      lock.users.splice(lock.users.indexOf(caller), 1);
+      if (lock.users.length === 0) this.locks.delete(first);
     }
   }
 }

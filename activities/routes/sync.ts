@@ -5,7 +5,7 @@ import { writeRoute } from '../../hetzner/writes.js';
 import { isKubeError } from '../../kube/api.js';
 import { Cached } from '../../lib/cached.js';
 import { metrics } from '../../lib/metrics.js';
-import { MINUTE } from '../../lib/time.js';
+import { MINUTE, monotonicNow } from '../../lib/time.js';
 import { nodeWorkflowId } from '../../lib/workflow-ids.js';
 import { cloudServerIds } from '../../plan/node/marks.js';
 import { quote } from '../../plan/problem.js';
@@ -40,7 +40,7 @@ export class Routes {
   private failedAt = 0;
   /** Hetzner first, then Kubernetes. Removals in a row share it. */
   private readonly bothSides = new Cached(async () => {
-    await readNetwork(this.context, Date.now());
+    await readNetwork(this.context, monotonicNow());
     await this.context.cluster.nodes.refresh();
   });
 
@@ -63,7 +63,7 @@ export class Routes {
     const node = cluster.nodes.get(request.name ?? '');
     // Whether a Node that has left still has a route is never judged from a cache.
     const reading = readingFor(request, oldestUsable(controllers, request.fresh || !node));
-    const serverSince = Date.now() - Math.max(MINUTE, controllers.cacheMaxAge);
+    const serverSince = monotonicNow() - Math.max(MINUTE, controllers.cacheMaxAge);
     await Promise.all([
       readNetwork(this.context, Math.max(reading.since, this.failedAt)),
       ...cloudServerIds(node ? [node] : []).map((id) => project().servers.byId(id, serverSince)),
@@ -147,7 +147,7 @@ export class Routes {
     const ids =
       name === undefined ? (await readNetwork(this.context, since)).serverIds : own === undefined ? [] : [own];
     await Promise.all(ids.map((id) => project().servers.load(id, since)));
-    await this.bothSides.get(ids.length > 0 ? Date.now() : since);
+    await this.bothSides.get(ids.length > 0 ? monotonicNow() : since);
   }
 
   private async write(pass: RoutePass, step: Step, change: RouteChange, network: Network, task: Task): Promise<void> {
@@ -164,7 +164,7 @@ export class Routes {
       if (step.removal) this.wakeThoseItMadeWayFor(routable, project.network?.last ?? network, pass.name);
     } catch (error) {
       if (error instanceof Superseded) return;
-      this.failedAt = Date.now() + 1;
+      this.failedAt = monotonicNow();
       task.fail(error, step.description);
       const refusal = refusalFrom(error, change, pass.refusals);
       const current = await readNetwork(this.context, this.failedAt);

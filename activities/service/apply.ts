@@ -1,6 +1,7 @@
 // Makes one step on a Service's load balancer, for the Service's workflow or for a Node's.
 import { CloudError } from '../../hetzner/errors.js';
 import { writeChange } from '../../hetzner/writes.js';
+import { monotonicNow } from '../../lib/time.js';
 import { isAddressChange, type AddressChange, type AddressRef } from '../../plan/service/address/changes.js';
 import { usesCertificates } from '../../plan/service/load-balancer/certificates.js';
 import {
@@ -156,7 +157,7 @@ export class Applier {
       if (error instanceof Superseded) return;
       // The write may have taken effect all the same, so nothing more is planned before another look.
       if (error instanceof CloudError) project.loadBalancers.expire();
-      scope.reading.since = Date.now() + 1;
+      scope.reading.since = monotonicNow();
       task.fail(error, step.description);
       this.noteRefused(refusalFrom<Change>(error, change, pass.refusals));
       return;
@@ -165,7 +166,7 @@ export class Applier {
     // Which certificates are in use changes with the listeners.
     const bearsOnCertificates = ['updateListener', 'removeListener', 'delete'].includes(change.kind);
     const mayHaveCertificates = usesCertificates(spec) || project.certificates.known.length > 0;
-    if (bearsOnCertificates && mayHaveCertificates) await project.certificates.all(Date.now() + 1);
+    if (bearsOnCertificates && mayHaveCertificates) await project.certificates.all(monotonicNow());
   }
 
   private noteRefused(refusal: Refusal): void {

@@ -8,6 +8,7 @@ import { Project } from '../../hetzner/project.js';
 import { Transport } from '../../hetzner/transport.js';
 import type { Node, Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
+import { monotonicNow } from '../../lib/time.js';
 import { addressCondition } from '../../plan/service/address/record.js';
 import { startSimulator, type Simulator } from '../../simulator/index.js';
 import { policy as balancerPolicy, service } from '../plan/load-balancer/fixtures.js';
@@ -21,7 +22,7 @@ afterEach(() => sim.close());
 function start(nodes: Node[], services: Service[] = []): Clients {
   const transport = new Transport(sim.cloudUrl, sim.token, pino({ enabled: false }));
   const project = new Project(transport, { listServersOnBursts: true });
-  const startedAt = Date.now();
+  const startedAt = monotonicNow();
   const cluster = {
     nodes: { all: nodes, arrivedAt: () => startedAt },
     services: { all: services },
@@ -52,7 +53,7 @@ test("a sweep's listing answers for every Node, with or without a provider ID or
   const [first, second] = [sim.servers.add({ name: 'a' }), sim.servers.add({ name: 'b' })];
   const nodes = [node({ providerId: `hcloud://${first.id}` }), bare('b'), bare('elsewhere')];
   const clients = start(nodes);
-  await clients.project().servers.all(Date.now());
+  await clients.project().servers.all(monotonicNow());
   expect(await Promise.all(nodes.map((one) => findMachine(clients, one, false)))).toMatchObject([
     { machine: { id: first.id } },
     { machine: { id: second.id } },
@@ -117,7 +118,7 @@ test("a Robot back-off does not hide a Cloud Node's own problem", async () => {
   const { id } = sim.servers.add({ name: 'taken', ipv4: '203.0.113.50' });
   const find = async (subject: Node, ...others: Node[]) => {
     const clients = { ...start([subject, ...others]), robot };
-    await clients.project().servers.all(Date.now());
+    await clients.project().servers.all(monotonicNow());
     return findMachine(clients, subject, false);
   };
   const problem = (severity: string, text: RegExp) => ({ problem: { severity, message: expect.stringMatching(text) } });

@@ -1,13 +1,14 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
-import { Budget, type Priority } from '../../hetzner/budget.js';
+import { Budget } from '../../hetzner/budget.js';
+import type { Priority } from '../../lib/work.js';
 
 let budget: Budget;
 let admitted: Priority[];
 
 const ask = (...priorities: Priority[]) =>
-  priorities.forEach((one) => void budget.admit(one).then(() => admitted.push(one)));
+  priorities.forEach((one) => void budget.admit({ priority: () => one }).then(() => admitted.push(one)));
 const reply = (limit: number, remaining: number) =>
-  budget.observe(limit, remaining, Date.now() + ((limit - remaining) * 3_600_000) / limit);
+  budget.observe(limit, remaining, ((limit - remaining) * 3_600_000) / limit);
 
 beforeEach(() => {
   vi.useFakeTimers();

@@ -5,6 +5,8 @@ import { afterEach, beforeEach, describe, expect, test } from 'vitest';
 import { z } from 'zod';
 import { Project } from '../../hetzner/project.js';
 import { Transport } from '../../hetzner/transport.js';
+import { monotonicNow } from '../../lib/time.js';
+import { withPriority } from '../../lib/work.js';
 import { startSimulator, type Simulator } from '../../simulator/index.js';
 
 let sim: Simulator;
@@ -32,7 +34,7 @@ describe('reading', () => {
   test('a listing has every page, and unknown fields do no harm', async () => {
     addServers(120);
     sim.servers.add({ name: 'odd', ipv4: null, extra: { novelty: [1] } });
-    expect(await project.servers.all(Date.now())).toHaveLength(121);
+    expect(await project.servers.all(monotonicNow())).toHaveLength(121);
     expect(requests('/servers')).toHaveLength(3);
   });
 
@@ -43,21 +45,23 @@ describe('reading', () => {
     ['never ends', (page: number) => page + 1, 200, 'it has over 200 pages'],
   ])('a listing whose next page %s is an error', async (_, next, cost, fault) => {
     sim.faults.editReply({}, ({ meta: { pagination } }) => (pagination.next_page = next(pagination.page)));
-    await expect(project.servers.all(Date.now())).rejects.toThrow(`the listing of /servers does not end, for ${fault}`);
+    await expect(project.servers.all(monotonicNow())).rejects.toThrow(
+      `the listing of /servers does not end, for ${fault}`,
+    );
     expect(requests('/servers')).toHaveLength(cost);
   });
 
   test('a server that a listing misses is asked for by ID, not taken for gone', async () => {
     const servers = addServers(60);
     sim.faults.shiftList({ path: '/servers' });
-    const since = Date.now();
+    const since = monotonicNow();
     expect(await project.servers.all(since)).toHaveLength(59);
     expect(await project.servers.byId(servers[50]!.id, since)).toMatchObject({ name: 'server-50' });
   });
 
   test('a new server is found although the cache is fresh, with one request', async () => {
     addServers(120);
-    await project.servers.all(Date.now());
+    await project.servers.all(monotonicNow());
     sim.servers.add({ name: 'a&b=c' });
     sim.log.clear();
     expect(await project.servers.byName('a&b=c', 0)).toMatchObject({ name: 'a&b=c' });
@@ -66,7 +70,7 @@ describe('reading', () => {
 
   test('a burst of misses shares one listing', async () => {
     const servers = addServers(100);
-    const since = Date.now();
+    const since = monotonicNow();
     const found = await Promise.all(servers.map(({ name }) => project.servers.byName(name, since)));
     expect(found.map((server) => server?.id)).toEqual(servers.map(({ id }) => id));
     expect(sim.log.requests()).toHaveLength(2);
@@ -74,9 +78,9 @@ describe('reading', () => {
 
   test('misses that no earlier listing could have served cost one request each', async () => {
     const servers = addServers(100);
-    await project.servers.all(Date.now());
+    await project.servers.all(monotonicNow());
     sim.log.clear();
-    for (const { id } of servers.slice(0, 10)) await project.servers.byId(id, Date.now() + 1);
+    for (const { id } of servers.slice(0, 10)) await project.servers.byId(id, monotonicNow());
     expect(sim.log.requests().map(({ path }) => path)).toEqual(servers.slice(0, 10).map(({ id }) => `/servers/${id}`));
   });
 
@@ -84,12 +88,12 @@ describe('reading', () => {
     const [old] = addServers(2);
     sim.budget.set({ remaining: 5 });
     await project.verify();
-    const waiting = project.servers.byId(old!.id, Date.now());
+    const waiting = project.servers.byId(old!.id, monotonicNow());
     await setImmediate();
-    await project.servers.byName('server-1', Date.now(), 'urgent');
+    await withPriority('urgent', () => project.servers.byName('server-1', monotonicNow()));
     expect(requests('/servers*').map(({ path }) => path)).toEqual(['/servers']);
     sim.budget.set({ remaining: 3600 });
-    await project.transport.send({ path: '/locations', priority: 'urgent' }, z.unknown());
+    await withPriority('urgent', () => project.transport.send({ path: '/locations' }, z.unknown()));
     expect(await waiting).toMatchObject({ id: old!.id });
   });
 
@@ -104,7 +108,7 @@ describe('reading', () => {
     addServers(1);
     sim.faults.error({ path: '/servers', times: 1 }, { status: 502, envelope: false });
     sim.faults.drop({ path: '/servers', times: 1 });
-    expect(await project.servers.all(Date.now())).toHaveLength(1);
+    expect(await project.servers.all(monotonicNow())).toHaveLength(1);
   });
 
   test('a burst that meets an empty budget is refused once, and then keeps to the refill', async () => {
@@ -112,7 +116,9 @@ describe('reading', () => {
     sim.budget.set({ remaining: 0, refillPerSecond: 0 });
     const refusals = () => sim.log.requests({ when: ({ status }) => status === 429 });
     const replies = sim.faults.hold({}, 'after');
-    const reads = Promise.all(Array.from({ length: 50 }, () => project.servers.reload(id, 'urgent')));
+    const reads = Promise.all(
+      Array.from({ length: 50 }, () => withPriority('urgent', () => project.servers.reload(id))),
+    );
     await expect.poll(refusals).toHaveLength(50);
     sim.budget.set({ refillPerSecond: 40 });
     replies.clear();

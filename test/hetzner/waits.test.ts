@@ -3,6 +3,7 @@ import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { Project } from '../../hetzner/project.js';
 import { Transport } from '../../hetzner/transport.js';
+import { withPriority, type Priority } from '../../lib/work.js';
 import { startSimulator, type Simulator } from '../../simulator/index.js';
 
 let sim: Simulator;
@@ -10,7 +11,8 @@ let project: Project;
 let transport: Transport;
 let logged: string[];
 
-const read = (priority?: 'urgent' | 'background') => transport.send({ path: '/locations', priority }, z.unknown());
+const read = (priority: Priority = 'normal') =>
+  withPriority(priority, () => transport.send({ path: '/locations' }, z.unknown()));
 const protect = () => {
   const { id } = sim.loadBalancers.add({ name: 'web' });
   return project.write({ path: `/load_balancers/${id}/actions/change_protection`, body: { delete: true } });
@@ -61,7 +63,7 @@ test('a 429 is named', async () => {
   await obstacle().toMatch(/^Hetzner answered 429, for the project's budget .* is spent, so requests wait until 20/);
   vi.advanceTimersByTime(6000);
   expect(logged).toEqual([expect.stringContaining('429')]);
-  transport.budget.observe(3600, 3600, Date.now());
+  transport.budget.observe(3600, 3600, 0);
   await reading;
 });
 
@@ -70,7 +72,7 @@ test('a budget that holds back only the sweep says so', async () => {
   await read();
   const reading = read('background');
   expect(transport.obstacle).toContain('so the sweep waits until');
-  transport.budget.observe(3600, 3600, Date.now());
+  transport.budget.observe(3600, 3600, 0);
   await reading;
 });
 

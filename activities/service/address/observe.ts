@@ -4,7 +4,7 @@ import type { Announcement, WatchedAnnouncer } from '../../../kube/announcers.js
 import type { Store } from '../../../kube/store.js';
 import type { Service } from '../../../kube/objects.js';
 import { messageOf } from '../../../lib/errors.js';
-import { ANY_AGE } from '../../../lib/time.js';
+import { ANY_AGE, monotonicNow, toWallTime } from '../../../lib/time.js';
 import {
   announcerOf,
   mayClaim,
@@ -48,7 +48,7 @@ export class AddressObserver {
     const isLeaving = !wantsLoadBalancer(spec.service, policy);
     if (!isLeaving && !mayClaim(spec, policy)) return;
     const announcer = isLeaving ? undefined : announcerOf(spec);
-    const robotSince = Math.max(catalogSince, Date.now() - clients.controllers.sweepInterval);
+    const robotSince = toWallTime(Math.max(catalogSince, monotonicNow() - clients.controllers.sweepInterval));
     await Promise.all([
       usesFloatingIps(spec) && this.loadFloatingIps(spec, since),
       !isLeaving && usesFailoverIps(spec) && readFailoverIps(clients, robotSince, this.isRoutine),
