@@ -2,6 +2,7 @@ import type { Logger } from 'pino';
 import type { Project } from '../hetzner/project.js';
 import type { Cluster } from '../kube/cluster.js';
 import type { Events } from '../kube/events.js';
+import { monotonicNow } from '../lib/time.js';
 import type { AutoscalerPolicy } from '../plan/autoscaler/sources.js';
 import type { LoadBalancerPolicy, NodePolicy } from '../plan/policy.js';
 import type { RepairPolicy } from '../plan/repair/situation.js';
@@ -55,7 +56,7 @@ export interface Context extends Clients {
   robotAccess?: RobotAccess;
 }
 
-/** The time after which the Cloud API must have been asked, for an answer about something that happened at `eventAt`. */
+/** The monotonic time after which the Cloud API must have been asked, for an answer about something that happened at `eventAt`. */
 export function oldestUsable({ cacheMaxAge }: EnabledControllers, fresh: boolean, eventAt = 0): number {
-  return fresh ? Date.now() : Math.max(Date.now() - cacheMaxAge, eventAt);
+  return fresh ? monotonicNow() : Math.max(monotonicNow() - cacheMaxAge, eventAt);
 }

@@ -1,8 +1,8 @@
 // What Lotse must know about a kind of workflow. activities/kinds.ts lists them all.
 import type { LoadBalancer } from '../hetzner/load-balancer.js';
-import type { Priority } from '../hetzner/budget.js';
 import type { EventSubject } from '../kube/events.js';
 import type { Node } from '../kube/objects.js';
+import type { Priority } from '../lib/work.js';
 import type { Change } from '../plan/service/changes.js';
 import type { World } from '../plan/service/world.js';
 import type { Problem } from '../plan/problem.js';
@@ -60,6 +60,7 @@ export interface Finding {
 
 /** One look at the whole cluster. Each kind adds to it, in the order of the list. */
 export interface Survey {
+  /** By `monotonicNow()`. */
   startedAt: number;
   priority: Priority;
   /** For `lotse plan`: also what follows from initialising and deleting Nodes, and what the sweep leaves to a watch. */

@@ -7,7 +7,8 @@ import type { Server } from '../hetzner/resources.js';
 import { isPermitted, listWorkloads } from '../kube/inspect.js';
 import { Lease } from '../kube/lease.js';
 import { messageOf } from '../lib/errors.js';
-import { ANY_AGE } from '../lib/time.js';
+import { ANY_AGE, monotonicNow } from '../lib/time.js';
+import { withPriority } from '../lib/work.js';
 import { usesAddresses } from '../plan/service/address/address.js';
 import { announcerRequirements, judgeAddresses } from '../plan/checkup/addresses.js';
 import {
@@ -109,9 +110,9 @@ async function checkCloud(connections: Connections): Promise<Diagnosis[]> {
   let servers: Server[] | undefined;
   const token = await diagnose('token', async () => {
     // Urgent, or a budget that is nearly spent would hold back the very check that reports it.
-    servers = await project.servers.all(Date.now(), 'urgent');
+    servers = await withPriority('urgent', () => project.servers.all(monotonicNow()));
     const clients = { controllers: settings.controllers, cluster, project: connections.project };
-    await confirmProject(clients, 'urgent');
+    await withPriority('urgent', () => confirmProject(clients));
     return judgeToken(evidenceOf(clients));
   });
   if (!servers) return [...kubernetes, ...token];
@@ -126,7 +127,7 @@ async function checkCloud(connections: Connections): Promise<Diagnosis[]> {
   const limits = await diagnose('limits', async () => {
     const uids = new Set<string | undefined>(cluster.services.all.map(({ uid }) => uid));
     return judgeLimits({
-      loadBalancers: await project.loadBalancers.all(Date.now(), 'urgent'),
+      loadBalancers: await withPriority('urgent', () => project.loadBalancers.all(monotonicNow())),
       isOurs: ({ labels }) => uids.has(labels[OWNER_LABEL]),
       budget: project.transport.budget,
       network,

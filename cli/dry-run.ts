@@ -9,7 +9,7 @@ import { surveyCluster } from '../activities/sweep/survey.js';
 import type { Location } from '../hetzner/locations.js';
 import type { Project } from '../hetzner/project.js';
 import { clusterOf } from '../kube/config.js';
-import { ANY_AGE } from '../lib/time.js';
+import { ANY_AGE, monotonicNow } from '../lib/time.js';
 import { orphanWarnings } from '../plan/service/address/release.js';
 import { nodeHandback, serviceHandback, settingsHandback } from '../plan/handback.js';
 import { orphans, OWNER_LABEL, CLUSTER_LABEL } from '../plan/service/load-balancer/ownership.js';
@@ -45,7 +45,7 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
   await Promise.all([
     cluster.nodes.refresh(),
     controllers.loadBalancers && cluster.services.refresh(),
-    cluster.id.get(Date.now()),
+    cluster.id.get(monotonicNow()),
     readKubeSystem(connections),
   ]);
   const editWarnings = edits ? pretendApplied(cluster, edits) : [];

@@ -4,7 +4,7 @@ import { annotate, eventsOnKubeSystem, type Annotated } from '../kube/annotate.j
 import { isKubeError, KubeApi } from '../kube/api.js';
 import { Cluster } from '../kube/cluster.js';
 import { describeCluster, loadKubeConfig, type KubeOptions } from '../kube/config.js';
-import { pause as sleep, SECOND } from '../lib/time.js';
+import { monotonicNow, pause as sleep, SECOND } from '../lib/time.js';
 import { parseWorkflowId } from '../lib/workflow-ids.js';
 import { PAUSED_ANNOTATION, pauseOn } from '../plan/pause.js';
 import { quote } from '../plan/problem.js';
@@ -64,7 +64,7 @@ async function confirmation(api: KubeApi): Promise<() => Promise<boolean>> {
   const earlier = wasPaused ? [] : await read();
 
   return async () => {
-    for (const deadline = Date.now() + PATIENCE; Date.now() < deadline;) {
+    for (const deadline = monotonicNow() + PATIENCE; monotonicNow() < deadline;) {
       if ((await read()).some((name) => !earlier.includes(name))) return true;
       await sleep(SECOND / 5);
     }

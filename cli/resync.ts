@@ -1,6 +1,6 @@
 import { WorkflowNotFoundError, type Client, type WorkflowHandle } from '@temporalio/client';
 import { kinds } from '../activities/kinds.js';
-import { pause } from '../lib/time.js';
+import { monotonicNow, pause } from '../lib/time.js';
 import { parseWorkflowId } from '../lib/workflow-ids.js';
 import { signalWithStart } from '../starter/waker.js';
 import { duration } from '../worker/settings/declare.js';
@@ -31,7 +31,7 @@ export async function resync(object: string | undefined, options: ResyncOptions)
     id === 'sweep' && options.wait ? [...new Set([id, ...(await runningWorkflows(client)).keys()])].sort() : [id];
   const before = options.wait ? await readRows(client, ids) : [];
   await onWorkflow(client, id, (workflow) => workflow.signal('resync'));
-  if (options.wait) return show(await nextResults(client, before, Date.now() + timeout), ids.length === 1, options);
+  if (options.wait) return show(await nextResults(client, before, monotonicNow() + timeout), ids.length === 1, options);
   print({ signalled: id }, options, () => [options.replace ? `Replaced ${id}` : `Sent resync to ${id}`]);
   return 0;
 }
@@ -60,7 +60,7 @@ async function nextResults(client: Client, before: Row[], deadline: number): Pro
   for (;;) {
     const open = before.filter(({ object }) => !results.has(object));
     if (open.length === 0) return before.flatMap(({ object }) => results.get(object) ?? []);
-    if (Date.now() > deadline)
+    if (monotonicNow() > deadline)
       throw new Error(`${open[0]?.object} is still at work: try "lotse status", or a longer --timeout`);
     await pause(200);
     const ids = open.map(({ object }) => object);

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import type { Project } from './project.js';
 import type { Network } from './resources.js';
+import { monotonicNow } from '../lib/time.js';
 
 /** A server type in one location. */
 export interface Availability {
@@ -44,6 +45,6 @@ export async function readOffer({ transport, network }: Project): Promise<Offer>
     serverTypes: types.values,
     unreadableTypes: types.unreadable.flatMap(({ name }) => name ?? []),
     locations: locations.values.map(({ name }) => name),
-    network: await network?.get(Date.now()),
+    network: await network?.get(monotonicNow()),
   };
 }

@@ -3,7 +3,7 @@ import { checkServerIdentity, createSecureContext, type SecureContext } from 'no
 import { urlToHttpOptions } from 'node:url';
 import { Cached } from '../lib/cached.js';
 import { patientConnect, systemCertificates, systemTrust } from '../lib/outbound.js';
-import { SECOND } from '../lib/time.js';
+import { monotonicNow, SECOND } from '../lib/time.js';
 import { KubeConfig } from './client-node.js';
 
 const CREDENTIALS_MAX_AGE = 30 * SECOND;
@@ -32,7 +32,7 @@ export class Connection extends KubeConfig {
   }
 
   access(): Promise<Access> {
-    return this.cached.get(Date.now() - CREDENTIALS_MAX_AGE);
+    return this.cached.get(monotonicNow() - CREDENTIALS_MAX_AGE);
   }
 
   /** The library's Watch gets its agent and headers here. It would wait for ever for a reply to begin. */

@@ -12,7 +12,7 @@ import { Turns } from '../activities/turns.js';
 import { RobotClient } from '../hetzner/robot.js';
 import { Events } from '../kube/events.js';
 import { Lease } from '../kube/lease.js';
-import { pause, repeat, SECOND } from '../lib/time.js';
+import { monotonicNow, pause, repeat, SECOND } from '../lib/time.js';
 import { Starter } from '../starter/starter.js';
 import type { Connections } from './connections.js';
 import { DirectPath } from './direct-path.js';
@@ -85,7 +85,7 @@ export async function runController(
   const worker = new TemporalWorker(address, temporal, activities, log);
 
   const watches = { Nodes: cluster.nodes, Services: cluster.services, Namespaces: cluster.kubeSystem };
-  probes.liveness = () => stuckParts({ watches, temporal: monitor }, Date.now());
+  probes.liveness = () => stuckParts({ watches, temporal: monitor }, monotonicNow());
   probes.readiness = () => {
     const isWorking = directPath.isActive || (worker.isRunning && monitor.unreachableSince === undefined);
     return isWorking ? [] : ['waiting for Kubernetes or Temporal'];
@@ -95,7 +95,8 @@ export async function runController(
   await starter.start();
   // Nor before it is known whether the cluster is paused.
   await watchPauses(context, stop);
-  const isTemporalLost = (): boolean => Date.now() - (monitor.unreachableSince ?? Infinity) >= settings.directPathAfter;
+  const isTemporalLost = (): boolean =>
+    monotonicNow() - (monitor.unreachableSince ?? Infinity) >= settings.directPathAfter;
   void monitor.run(stop);
   void journal.run(() => monitor.unreachableSince === undefined, stop);
   const followOutages = async (): Promise<void> => {

@@ -9,7 +9,8 @@ import { Task } from '../activities/task.js';
 import type { Node } from '../kube/objects.js';
 import { messageOf } from '../lib/errors.js';
 import { metrics } from '../lib/metrics.js';
-import { HOUR, MINUTE, SECOND } from '../lib/time.js';
+import { HOUR, MINUTE, monotonicNow, SECOND } from '../lib/time.js';
+import { withPriority } from '../lib/work.js';
 import { nodeWorkflowId } from '../lib/workflow-ids.js';
 import { isUninitialized, isUnmanaged } from '../plan/node/marks.js';
 import { nodePause } from '../plan/pause.js';
@@ -37,16 +38,16 @@ export class DirectPath {
     for (const node of isNeeded ? this.context.cluster.nodes.all : []) {
       const key = `${node.uid} ${nodePause(pausesOf(this.context), node, 'addRoute')?.message}`;
       const { count, notBefore } = this.attempts.get(key) ?? { count: 0, notBefore: 0 };
-      if (!this.hasWork(node) || notBefore > Date.now()) continue;
+      if (!this.hasWork(node) || notBefore > monotonicNow()) continue;
       this.attempts.set(key, { count, notBefore: Infinity });
-      void this.serve(node, stop)
+      void withPriority('urgent', () => this.serve(node, stop))
         .catch((error: unknown) =>
           this.context.log.warn({ node: node.name, error: messageOf(error) }, 'The direct path failed'),
         )
         .finally(() =>
           this.attempts.set(key, {
             count: count + 1,
-            notBefore: Date.now() + Math.min(SECOND * 2 ** count, 5 * MINUTE),
+            notBefore: monotonicNow() + Math.min(SECOND * 2 ** count, 5 * MINUTE),
           }),
         );
     }

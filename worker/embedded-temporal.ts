@@ -6,7 +6,7 @@ import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import type { Logger } from 'pino';
 import { messageOf } from '../lib/errors.js';
-import { pause, SECOND } from '../lib/time.js';
+import { monotonicNow, pause, SECOND } from '../lib/time.js';
 import { TUNING_FLAGS, TUNING_VARIABLES } from './embedded-tuning.js';
 import type { TemporalSettings } from './settings/temporal.js';
 import { prepareStateDir, setAside } from './state-dir.js';
@@ -76,11 +76,11 @@ export class EmbeddedTemporal {
   async run(stop: AbortSignal): Promise<void> {
     let storageFaults = 0;
     for (let failures = 0; !stop.aborted; failures++) {
-      const startedAt = Date.now();
+      const startedAt = monotonicNow();
       const { output, wasKilled } = await this.runOnce(stop);
       if (stop.reason !== undefined) return;
       this.log.warn('The embedded Temporal has stopped, and is started again');
-      const hasRun = Date.now() - startedAt > 30 * SECOND;
+      const hasRun = monotonicNow() - startedAt > 30 * SECOND;
       if (hasRun) failures = storageFaults = 0;
       const hasRefusedToStart = !hasRun && !wasKilled && STORAGE_FAULT.test(output);
       if (UNWRITABLE.test(output)) this.useMemory('its disk is full, or fails');

@@ -11,7 +11,7 @@ import { z } from 'zod';
 import { isKubeError } from '../kube/api.js';
 import type { Cluster } from '../kube/cluster.js';
 import { Cached } from '../lib/cached.js';
-import { ANY_AGE } from '../lib/time.js';
+import { ANY_AGE, monotonicNow } from '../lib/time.js';
 import { parseWorkflowId, TASK_QUEUE } from '../lib/workflow-ids.js';
 import { quote, some } from '../plan/problem.js';
 import type { Connections } from './connections.js';
@@ -55,7 +55,7 @@ export class NamespaceClaim {
 
   /** Claims the namespace if it is free, and ends the process if it is another cluster's. Throws if it cannot tell. */
   check(): Promise<void> {
-    return this.checks.get(Date.now()).then(() => undefined);
+    return this.checks.get(monotonicNow()).then(() => undefined);
   }
 
   private async claimOrExit(): Promise<true> {

@@ -3,7 +3,7 @@ import { Connection, WorkflowNotFoundError, type Client } from '@temporalio/clie
 import type { Logger } from 'pino';
 import type { Wake } from '../activities/context.js';
 import { messageOf } from '../lib/errors.js';
-import { MINUTE, pause, SECOND } from '../lib/time.js';
+import { MINUTE, monotonicNow, pause, SECOND } from '../lib/time.js';
 import { SEARCH_ATTRIBUTES } from '../lib/workflow-ids.js';
 import { hasSearchAttributes, promptly, succeeds } from './temporal-client.js';
 
@@ -18,9 +18,9 @@ const REPLACEMENT_INTERVAL = 5 * MINUTE;
 /** Finds out whether Temporal and the worker answer, and restarts the workflows that must always run if they end or stall. */
 export class TemporalMonitor {
   /** Since when Temporal has not answered. It has not at the start. */
-  unreachableSince?: number = Date.now();
+  unreachableSince?: number = monotonicNow();
   isSearchable = false;
-  workerAnsweredAt = Date.now();
+  workerAnsweredAt = monotonicNow();
   private deepProbeAt = 0;
   private lastError?: string;
   private readonly events = new EventEmitter();
@@ -37,7 +37,7 @@ export class TemporalMonitor {
 
   async run(stop: AbortSignal): Promise<void> {
     while (!stop.aborted) {
-      const startedAt = Date.now();
+      const startedAt = monotonicNow();
       try {
         await this.probe();
         this.lastError = undefined;
@@ -63,22 +63,22 @@ export class TemporalMonitor {
     const running = await Promise.all(this.singletons.map((id) => this.isRunning(id)));
     if (this.unreachableSince !== undefined) {
       this.log.info('Temporal is reachable');
-      this.workerAnsweredAt = Date.now();
+      this.workerAnsweredAt = monotonicNow();
     }
     // A missing workflow may mean a new database, which lacks the search attributes too.
-    const isDeep = running.includes(false) || Date.now() - this.deepProbeAt > DEEP_PROBE_INTERVAL;
+    const isDeep = running.includes(false) || monotonicNow() - this.deepProbeAt > DEEP_PROBE_INTERVAL;
     if (isDeep) this.isSearchable = await this.ensureSearchAttributes();
     this.unreachableSince = undefined;
     for (const [index, id] of this.singletons.entries()) if (!running[index]) this.wake(id, 'change');
     if (!isDeep) return;
-    this.deepProbeAt = Date.now();
+    this.deepProbeAt = monotonicNow();
     void this.probeWorker();
   }
 
   /** Only a worker can answer a query. */
   private async probeWorker(): Promise<void> {
     const query = (): Promise<unknown> => this.client.workflow.getHandle('sweep').query('status');
-    if (await succeeds(this.client, query)) this.workerAnsweredAt = Date.now();
+    if (await succeeds(this.client, query)) this.workerAnsweredAt = monotonicNow();
   }
 
   /** Ends a workflow that has stalled. */
@@ -87,9 +87,9 @@ export class TemporalMonitor {
       const { status, runId, raw } = await promptly(this.client, () => this.client.workflow.getHandle(id).describe());
       if (status.name !== 'RUNNING') return false;
       const isStalled = (raw.pendingWorkflowTask?.attempt ?? 0) >= STALLED_AT_ATTEMPT;
-      if (!isStalled || Date.now() - (this.replacedAt.get(id) ?? 0) < REPLACEMENT_INTERVAL) return true;
+      if (!isStalled || monotonicNow() - (this.replacedAt.get(id) ?? 0) < REPLACEMENT_INTERVAL) return true;
       await promptly(this.client, () => this.client.workflow.getHandle(id, runId).terminate('Its task keeps failing'));
-      this.replacedAt.set(id, Date.now());
+      this.replacedAt.set(id, monotonicNow());
       this.log.warn({ workflowId: id, runId }, 'A workflow has stalled, and is replaced');
       return false;
     } catch (error) {

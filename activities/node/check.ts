@@ -1,6 +1,7 @@
 // Taints a Node whose server is off, and deletes one whose server is gone.
 import { isKubeError } from '../../kube/api.js';
 import type { Node } from '../../kube/objects.js';
+import { monotonicNow } from '../../lib/time.js';
 import { planLifecycle, type LifecycleChange } from '../../plan/node/lifecycle.js';
 import { hasTaint, serverOf, SHUTDOWN_TAINT } from '../../plan/node/marks.js';
 import { lifecycleStep } from '../../plan/node/steps.js';
@@ -21,7 +22,7 @@ export async function checkNode(context: Context, request: CheckRequest, task: T
   const before = await cluster.readNode(request.name);
   if (!before || !serverOf(before) || !context.controllers.nodeLifecycle) return emptyReport();
 
-  const report: Report = { ...emptyReport(), reading: readingFor(request, Date.now()) };
+  const report: Report = { ...emptyReport(), reading: readingFor(request, monotonicNow()) };
   let failure = 'InstanceLookupFailed';
   let isOff = false;
   try {

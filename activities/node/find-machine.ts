@@ -1,7 +1,7 @@
 import type { Server } from '../../hetzner/resources.js';
 import type { RobotServer } from '../../hetzner/robot.js';
 import type { Node } from '../../kube/objects.js';
-import { pause, SECOND } from '../../lib/time.js';
+import { monotonicNow, pause, SECOND, toWallTime } from '../../lib/time.js';
 import { cloudMachine, robotMachine, type Machine } from '../../plan/node/machine.js';
 import { isSelfInitialized, isUninitialized, isUnmanaged, UNMANAGED_LABEL } from '../../plan/node/marks.js';
 import {
@@ -87,7 +87,9 @@ function oldestUsableFor({ controllers, cluster }: Clients, node: Node, fresh: b
 
 /** The sweep's listing will do for a Node that stays unmatched, which would otherwise cost one at every pass. */
 function oldestListingFor({ controllers, cluster }: Clients, node: Node, fresh: boolean): number {
-  return fresh ? Date.now() : Math.max(cluster.nodes.arrivedAt(node.name), Date.now() - controllers.sweepInterval);
+  return fresh
+    ? monotonicNow()
+    : Math.max(cluster.nodes.arrivedAt(node.name), monotonicNow() - controllers.sweepInterval);
 }
 
 async function byId(clients: Clients, node: Node, ref: ServerRef, fresh: boolean): Promise<Match> {
@@ -98,9 +100,7 @@ async function byId(clients: Clients, node: Node, ref: ServerRef, fresh: boolean
   });
 
   if (ref.kind === 'cloud') {
-    const server = await clients
-      .project()
-      .servers.byId(ref.id, oldestUsableFor(clients, node, fresh), isNew ? 'urgent' : 'normal');
+    const server = await clients.project().servers.byId(ref.id, oldestUsableFor(clients, node, fresh));
     if (server) return { machine: cloudMachine(server) };
     if (isNew && !isProjectConfirmed(clients))
       return missing(`The project has no server ${id}: check HCLOUD_TOKEN, or delete the Node`);
@@ -126,7 +126,7 @@ async function byNameOrAddress(clients: Clients, node: Node, fresh: boolean): Pr
     matchByName(node, machines, cluster.nodes.all, controllers.nodes);
 
   const [named, snapshot] = await Promise.all([
-    Promise.all(exactNames(node, controllers.nodes).map((name) => servers.byName(name, since, 'urgent'))),
+    Promise.all(exactNames(node, controllers.nodes).map((name) => servers.byName(name, since))),
     robot && listWithoutWaiting(robot),
   ]);
   const cloud = named.filter((server) => server !== undefined).map(cloudMachine);
@@ -144,7 +144,7 @@ async function byNameOrAddress(clients: Clients, node: Node, fresh: boolean): Pr
   const dedicated = listed.map(robotMachine);
   const listedSince = fresh ? since : oldestListingFor(clients, node, false);
   const everyServer = async (): Promise<Machine[]> => [
-    ...(await servers.all(listedSince, 'urgent')).map(cloudMachine),
+    ...(await servers.all(listedSince)).map(cloudMachine),
     ...dedicated,
   ];
   const found =
@@ -178,7 +178,7 @@ async function currentRobotList(
   node: Node,
   fresh: boolean,
 ): Promise<RobotServer[] | Problem> {
-  const since = fresh ? Date.now() : cluster.nodes.arrivedAt(node.name);
+  const since = fresh ? Date.now() : toWallTime(cluster.nodes.arrivedAt(node.name));
   const snapshot = await robot.snapshot();
   if (snapshot?.servers && snapshot.listedAt >= since) return snapshot.servers;
   const reply = await robot.ask({ kind: 'list', since });

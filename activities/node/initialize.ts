@@ -3,7 +3,7 @@ import { isKubeError } from '../../kube/api.js';
 import type { Node } from '../../kube/objects.js';
 import { Locks } from '../../lib/locks.js';
 import { metrics } from '../../lib/metrics.js';
-import { ANY_AGE, SECOND } from '../../lib/time.js';
+import { ANY_AGE, monotonicNow, SECOND } from '../../lib/time.js';
 import type { Machine } from '../../plan/node/machine.js';
 import { isUninitialized } from '../../plan/node/marks.js';
 import { checkFree } from '../../plan/node/match.js';
@@ -99,7 +99,7 @@ async function apply(context: Context, before: Node, change: NodeChange, task: T
   if (change.kind === 'setAddresses' && change.warning)
     await reportProblems(context, subjectOf('Node', node), [change.warning]);
   if (change.kind === 'initialize') {
-    metrics.timeToInitialize.observe((Date.now() - cluster.nodes.arrivedAt(node.name)) / SECOND);
+    metrics.timeToInitialize.observe((monotonicNow() - cluster.nodes.arrivedAt(node.name)) / SECOND);
     await announce(context, subjectOf('Node', node), 'Synced', 'Node synced successfully');
   }
   return node;

@@ -39,15 +39,15 @@ export const nodeKind: Kind<{
     return {
       initializeNode: runner.reporting(
         (request, task) => initializeNode(context, { routes, targets }, request, task),
-        ({ name }) => isNew(context, name),
+        ({ name }) => (isNew(context, name) ? 'urgent' : 'normal'),
       ),
       syncRoutes: runner.reporting((request, task) => routes.sync(request, task)),
       syncLoadBalancerTargets: runner.reporting(async (request, task) => targets?.sync(request, task) ?? emptyReport()),
       checkNode: runner.reporting((request, task) => checkNode(context, request, task)),
       repairNode: runner.reporting(
         (request, task) => repairNode(context, request, task),
-        // A server that is off must not wait for room.
-        ({ switchedOff }) => switchedOff !== undefined,
+        // A server that is off must wait neither for room nor for request budget.
+        ({ switchedOff }) => (switchedOff ? 'critical' : 'normal'),
       ),
     };
   },

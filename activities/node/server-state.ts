@@ -2,7 +2,7 @@
 // that deletes the Node asks again, by ID.
 import type { Node } from '../../kube/objects.js';
 import { metrics } from '../../lib/metrics.js';
-import { SECOND } from '../../lib/time.js';
+import { monotonicNow, SECOND } from '../../lib/time.js';
 import { isGivenAway, type ServerState } from '../../plan/node/lifecycle.js';
 import { serverOf } from '../../plan/node/marks.js';
 import { failed, wrongProject, type Problem } from '../../plan/problem.js';
@@ -43,13 +43,13 @@ export async function serverState(clients: Clients, node: Node, request: CheckRe
   const wasJustOff =
     step?.kind === 'markShutDown' &&
     !isFirstLook(request) &&
-    Date.now() - (reading?.startedAt ?? 0) < POWER_STATE_HOLDS;
+    monotonicNow() - (reading?.startedAt ?? 0) < POWER_STATE_HOLDS;
   return wasJustOff ? 'off' : robotState(clients, robot, node, ref.id, repeated);
 }
 
 async function cloudState(clients: Clients, id: number, fresh: boolean): Promise<Finding> {
   const { servers } = clients.project();
-  const server = await servers.byId(id, Date.now() - (fresh ? 0 : SHARED_LOOK_UP));
+  const server = await servers.byId(id, monotonicNow() - (fresh ? 0 : SHARED_LOOK_UP));
   if (server) return server.status === 'off' ? 'off' : 'running';
   // The token that vouches for the project must be the one that was asked.
   return (await confirmProject(clients)) && servers === clients.project().servers ? 'gone' : whyUnconfirmed(clients);

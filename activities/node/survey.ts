@@ -1,5 +1,6 @@
 import type { Node } from '../../kube/objects.js';
 import { messageOf } from '../../lib/errors.js';
+import { toWallTime } from '../../lib/time.js';
 import { nodeWorkflowId } from '../../lib/workflow-ids.js';
 import { isGivenAway, planLifecycle, type ServerState } from '../../plan/node/lifecycle.js';
 import { cloudServerIds, isUninitialized, serverOf } from '../../plan/node/marks.js';
@@ -20,7 +21,7 @@ import { planWithServer } from './initialize.js';
 export async function surveyNodes(clients: Clients, survey: Survey): Promise<void> {
   const { cluster, robot } = clients;
   const { servers, network } = clients.project();
-  await servers.all(survey.startedAt, survey.priority);
+  await servers.all(survey.startedAt);
   const { serverIds = [] } = (await network?.get(survey.startedAt)) ?? {};
   await robot?.snapshot();
   // A listing can miss a live server.
@@ -87,7 +88,7 @@ function knownState(clients: Clients, node: Node): ServerState {
 function listedRobotState(clients: Clients, node: Node, number: number): ServerState {
   const { robot, cluster, controllers } = clients;
   const { servers = [], listedAt = 0 } = robot?.last ?? {};
-  if (listedAt < cluster.nodes.arrivedAt(node.name)) return 'unknown';
+  if (listedAt < toWallTime(cluster.nodes.arrivedAt(node.name))) return 'unknown';
   const server = servers.find((one) => one.number === number);
   if (server) return isGivenAway(node, server.name, controllers.nodes) ? 'gone' : 'unknown';
   const seen = servers.map((one) => one.number);

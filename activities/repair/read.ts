@@ -4,6 +4,7 @@ import { recentActions } from '../../hetzner/power.js';
 import type { Node } from '../../kube/objects.js';
 import { readWorkload } from '../../kube/workload.js';
 import { messageOf } from '../../lib/errors.js';
+import { monotonicNow, toWallTime } from '../../lib/time.js';
 import { failed, warning, type Problem } from '../../plan/problem.js';
 import { isBeingRepaired, recordOf } from '../../plan/repair/record.js';
 import { cloudFacts, robotFacts, robotObstacle, type ServerFacts } from '../../plan/repair/server.js';
@@ -17,7 +18,7 @@ import { waitingForRobot } from '../robot/view.js';
 export function situationOf(clients: Clients, node: Node): Situation {
   const { cluster, controllers } = clients;
   const now = Date.now();
-  const watchedSince = Math.min(cluster.nodes.watchedSince, now);
+  const watchedSince = Math.min(toWallTime(cluster.nodes.watchedSince), now);
   return { node, nodes: cluster.nodes.all, policy: controllers.repair, pauses: pausesOf(clients), now, watchedSince };
 }
 
@@ -43,7 +44,7 @@ export async function readCloudServer(clients: Clients, node: Node, id: number):
     if (isCloudError(error, 'not_found')) return undefined;
     throw error;
   });
-  const server = actions && (await project.servers.byId(id, Date.now()));
+  const server = actions && (await project.servers.byId(id, monotonicNow()));
   // Deleting its Node is left to the Node lifecycle.
   return server
     ? cloudFacts(node, server, actions)

@@ -1,7 +1,7 @@
 // Reads what the load balancer planner looks at.
 import type { Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
-import { ANY_AGE, HOUR } from '../../lib/time.js';
+import { ANY_AGE, HOUR, monotonicNow } from '../../lib/time.js';
 import { hasOnlyAddresses, usesAddresses } from '../../plan/service/address/address.js';
 import { isAddressChange } from '../../plan/service/address/changes.js';
 import { targetKeysOf } from '../../plan/service/load-balancer/candidates.js';
@@ -74,7 +74,7 @@ export class Observer {
   }
 
   /** Makes what bears on this Service at least as new as `since`. Asks only for what is not. */
-  async load(spec: Spec, since: number, catalogSince: number = Date.now() - CATALOG_MAX_AGE): Promise<void> {
+  async load(spec: Spec, since: number, catalogSince: number = monotonicNow() - CATALOG_MAX_AGE): Promise<void> {
     const { cluster, project: current } = this.clients;
     const project = current();
     const group = groupOf(spec, this.world);

@@ -27,7 +27,7 @@ export async function surveyServices(clients: Clients, survey: Survey): Promise<
       unreadable.set(spec.service.key, failed('SyncLoadBalancerFailed', messageOf(error)));
     });
   try {
-    await clients.project().loadBalancers.all(survey.startedAt, survey.priority);
+    await clients.project().loadBalancers.all(survey.startedAt);
     await Promise.all(observer.world.specs.map(load));
   } catch (error) {
     // That holds up no Node.

@@ -1,5 +1,6 @@
 // The Service's own activity: creates, updates or deletes its load balancer, a step at a time.
 import { metrics } from '../../lib/metrics.js';
+import { monotonicNow } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { affectedByPass } from '../../plan/service/address/claims.js';
 import type { Change } from '../../plan/service/changes.js';
@@ -50,7 +51,7 @@ export async function syncLoadBalancer(
   if (first && !request.step) metrics.operations.inc({ op: words.operation });
 
   const isWaiting = first && (isUnderWay(first.record) || first.addressRecord.balancerAwaitedAt !== undefined);
-  const healthSince = isWaiting ? Date.now() - HEALTH_MAX_AGE : 0;
+  const healthSince = isWaiting ? monotonicNow() - HEALTH_MAX_AGE : 0;
   const since = Math.max(cluster.services.changedAt(key), healthSince);
   const reading = readingFor(request, oldestUsable(controllers, request.fresh, since));
   const applier: Applier = new Applier(context, observer, task, {

@@ -1,3 +1,5 @@
+import { monotonicNow } from '../../lib/time.js';
+import { withPriority } from '../../lib/work.js';
 import type { Clients } from '../context.js';
 import type { Kind, Survey } from '../kind.js';
 
@@ -9,11 +11,11 @@ export async function surveyCluster(
 ): Promise<Survey> {
   const survey: Survey = {
     ...options,
-    startedAt: Date.now(),
+    startedAt: monotonicNow(),
     nodes: clients.cluster.nodes.all,
     findings: [],
     problems: [],
   };
-  for (const kind of kinds) await kind.survey?.(clients, survey);
+  for (const kind of kinds) await withPriority(survey.priority, () => kind.survey?.(clients, survey));
   return survey;
 }

@@ -1,6 +1,6 @@
 // On a real API server, with HCCM's ClusterRole.
 import pino from 'pino';
-import { afterAll, afterEach, beforeAll, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { KubeApi } from '../../kube/api.js';
 import { Cluster as KubeCluster } from '../../kube/cluster.js';
 import { loadKubeConfig } from '../../kube/config.js';
@@ -10,6 +10,7 @@ import { blocked } from '../../plan/problem.js';
 import { grantAccess, type ServiceAccount } from '../../testkit/stack/access.js';
 import { startCluster, type Cluster } from '../../testkit/stack/cluster.js';
 import { waitFor } from '../../testkit/stack/index.js';
+import { skipAhead } from '../kube/support.js';
 
 let cluster: Cluster;
 let hccm: string;
@@ -19,11 +20,9 @@ beforeAll(async () => {
   hccm = await kubeconfigOf((await grantAccess(cluster.kube, { access: 'hccm' }))!);
 });
 afterAll(() => cluster?.close());
-afterEach(() => void vi.useRealTimers());
 
 const problem = { type: 'Warning', component: 'test', reason: 'Blocked', message: 'It is blocked' } as const;
 const subject = (name: string) => ({ apiVersion: 'v1', kind: 'Node', name, uid: name });
-const skipAhead = (ms: number) => vi.setSystemTime(Date.now() + ms);
 
 /** The API server takes a moment to learn of a new role. */
 async function kubeconfigOf(serviceAccount: ServiceAccount) {

@@ -11,7 +11,7 @@ it.for([
   ['a watch that is cut, and a list that fails', 5, 1, true],
   ['a watch that has long been silent', 20, 0, true],
 ] as const)('tells an outage from a hiccup after %s', async ([, seconds, failures, isOutage]) => {
-  vi.useFakeTimers({ toFake: ['Date'], now: 0 });
+  vi.useFakeTimers({ toFake: ['Date', 'performance'], now: 0 });
   onTestFinished(() => void vi.useRealTimers());
   const stop = new AbortController();
   let [lists, watches] = [0, 0];
@@ -22,7 +22,7 @@ it.for([
     },
     async watch() {
       if (++watches > 1) stop.abort();
-      else vi.setSystemTime(seconds * SECOND);
+      else vi.advanceTimersByTime(seconds * SECOND);
       throw new Error('reset');
     },
     dropIdleConnections() {},

@@ -106,8 +106,13 @@ async function listen(server: Server) {
   return { port: (server.address() as AddressInfo).port, sockets };
 }
 
-/** Moves the clock for the rest of the test. Timers run as usual. */
+/** Moves both clocks for the rest of the test. Timers run as usual. */
 export function skipAhead(ms: number) {
   vi.setSystemTime(Date.now() + ms);
-  onTestFinished(() => void vi.useRealTimers());
+  const offset = performance.now() + ms - process.uptime() * 1000;
+  const monotonic = vi.spyOn(performance, 'now').mockImplementation(() => offset + process.uptime() * 1000);
+  onTestFinished(() => {
+    vi.useRealTimers();
+    monotonic.mockRestore();
+  });
 }
