@@ -52,6 +52,24 @@ export interface WriteRecord {
   also?: string;
 }
 
+/** Whether an object does its job. This is apart from its state, which says whether Lotse has work left. */
+export interface Health {
+  /** `True`, `False` or `Unknown`, as in a Service's condition `lotse/Healthy`. */
+  status: string;
+  reason: string;
+  message: string;
+  /** When Lotse first saw it so. */
+  since: string;
+  /** When Lotse last read it. */
+  checkedAt?: string;
+}
+
+export interface HealthNote {
+  health: Health;
+  /** Only a Service has these. */
+  targets?: { healthy: number; total: number };
+}
+
 /** What an activity did and found. A failed activity carries its report as the failure's details. */
 export interface Report {
   /** The writes that it made, in words. */
@@ -75,6 +93,8 @@ export interface Report {
   recheck?: boolean;
   /** When the next routine pass is due. */
   nextAt?: number;
+  /** Whether the object does its job. Its workflow shows the latest. */
+  health?: HealthNote;
   /** Whether Temporal knows Lotse's search attributes. Setting an unknown one would stall the workflow. */
   searchable?: boolean;
 }

@@ -47,7 +47,7 @@ export interface Occasion {
   only?: 'targets' | 'results';
 }
 
-export interface Outcome extends Report, Pick<Status, 'server'>, Pick<Note, 'health'> {
+export interface Outcome extends Report, Pick<Status, 'server'> {
   /** Some of the pass's activities are still running. */
   isUnderWay?: boolean;
 }
@@ -198,6 +198,7 @@ function conclude(loop: LoopState, outcome: Outcome, isAmendment = false): void 
     state: isUnderWay && state === 'ready' ? 'working' : state,
     server: server ?? loop.status.server,
     problems,
+    phase: [...problems.map(({ wait }) => wait), ...(outcome.waits ?? [])].find((wait) => wait?.phase)?.phase,
     lastPassAt: new Date(now).toISOString(),
     nextAttemptAt: loop.nextPassAt === undefined ? undefined : new Date(loop.nextPassAt).toISOString(),
   };
@@ -209,7 +210,8 @@ function conclude(loop: LoopState, outcome: Outcome, isAmendment = false): void 
 /** A pass and a sweep may overtake each other. */
 function noteHealth({ status }: LoopState, note?: Pick<Note, 'health'>): void {
   const { targets, health } = note?.health ?? {};
-  if (health && health.since >= (status.health?.since ?? '')) Object.assign(status, { targets, health });
+  if (health && (health.checkedAt ?? health.since) >= (status.health?.checkedAt ?? status.health?.since ?? ''))
+    Object.assign(status, { targets, health });
 }
 
 function noteChanges({ status }: LoopState, { changes }: Outcome): void {

@@ -1,6 +1,8 @@
 // The signals and the query that every workflow takes. None carries desired state: each at most means "look again".
 import { defineQuery, defineSignal } from '@temporalio/workflow';
-import type { Problem } from '../activities/report.js';
+import type { HealthNote, Problem } from '../activities/report.js';
+
+export type { HealthNote };
 
 export interface WakeUp {
   /** A hash of the object and the settings. A new one cuts the wait after a failure short. */
@@ -11,13 +13,6 @@ export interface WakeUp {
   targetsDue?: boolean;
   /** They only go on record. */
   causes?: string[];
-}
-
-/** The health of a Service's targets, as of the last sweep or `resync`. */
-export interface HealthNote {
-  targets: { healthy: number; total: number };
-  /** The condition `lotse/Healthy`. `since` is when Lotse first saw it so. */
-  health: { status: string; reason: string; message: string; since: string };
 }
 
 /** What a Service's workflow shows, but did not find or do itself. It starts no pass. */
@@ -34,18 +29,33 @@ export interface Delay {
   message: string;
 }
 
+export interface TimedChange {
+  at: string;
+  change: string;
+}
+
 export interface Status extends Partial<HealthNote> {
   state: 'working' | 'ready' | 'waiting' | 'blocked' | 'failed' | 'paused';
   /** A Node's provider ID. */
   server?: string;
   problems: Problem[];
-  /** What the last pass that changed anything did, and for a Service what Nodes have done to its targets since. */
+  /** The rollout that is under way and its phase, such as `changeNetwork: bridge`. */
+  phase?: string;
+  /** The latest writes, oldest first. A Service also shows those that Nodes have made to its targets. */
+  recentChanges?: TimedChange[];
+  /** The texts of `recentChanges`. */
   lastChanges: string[];
   lastPassAt?: string;
   /** When the last pass that `resync` asked for began. */
   lastResyncAt?: string;
   nextAttemptAt?: string;
 }
+
+/** The memo `status`, so that one listing shows all workflows. It has only the first few problems. */
+export type StatusSummary = Pick<
+  Status,
+  'state' | 'server' | 'problems' | 'phase' | 'nextAttemptAt' | 'targets' | 'health'
+>;
 
 /** From an operator: bypasses caches and any wait but a Robot back-off. Its input, if any, is ignored. */
 export const resyncSignal = defineSignal('resync');
