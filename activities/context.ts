@@ -20,6 +20,8 @@ export interface EnabledControllers {
   routes?: { clusterCidr: string };
   loadBalancers?: LoadBalancerPolicy;
   autoscaler?: AutoscalerPolicy;
+  /** Where the groups file is, and where Lotse itself runs. */
+  pools?: { namespace: string; configMap: string; self: RepairPolicy['self'] };
   repair?: RepairPolicy;
   /** Set in observe mode, in which nothing is written. */
   observe?: { callsRobot: boolean };

@@ -1,10 +1,11 @@
 // What Lotse must know about a kind of workflow. activities/kinds.ts lists them all.
-import type { LoadBalancer } from '../hetzner/load-balancer.js';
+import type { LoadBalancer, Price } from '../hetzner/load-balancer.js';
 import type { EventSubject } from '../kube/events.js';
 import type { Node } from '../kube/objects.js';
 import type { Priority } from '../lib/work.js';
 import type { Change } from '../plan/service/changes.js';
 import type { World } from '../plan/service/world.js';
+import type { InputFile } from '../plan/syntax/documents.js';
 import type { Problem } from '../plan/problem.js';
 import type { ActivityRunner, Workflows } from './activity.js';
 import type { Clients, Context } from './context.js';
@@ -38,6 +39,8 @@ export interface PlannedChange {
   removal: boolean;
   /** Of a Service, for `lotse plan` to say what follows from it. */
   change?: Change;
+  /** What the resource costs before the change, and after it. */
+  monthlyPrice?: { from?: Price; to?: Price };
 }
 
 export interface Finding {
@@ -65,6 +68,8 @@ export interface Survey {
   priority: Priority;
   /** For `lotse plan`: also what follows from initialising and deleting Nodes, and what the sweep leaves to a watch. */
   looksAhead: boolean;
+  /** For `lotse plan -f`: stands in for the groups file in the ConfigMap. */
+  groupsFile?: InputFile;
   /** The Nodes that routes and targets are planned for. */
   nodes: Node[];
   findings: Finding[];

@@ -29,6 +29,7 @@ export interface NodePatch {
   labels?: Record<string, string | null>;
   annotations?: Record<string, string | null>;
   taints?: Taint[];
+  cordoned?: boolean;
 }
 
 export interface ServicePatch {
@@ -88,10 +89,10 @@ export class Cluster {
   }
 
   /** Fails with 409 if the Node has changed since it was read. */
-  async patchNode(node: Node, { providerId, labels, annotations, taints }: NodePatch): Promise<Node> {
+  async patchNode(node: Node, { providerId, labels, annotations, taints, cordoned }: NodePatch): Promise<Node> {
     const body = {
       metadata: { resourceVersion: node.resourceVersion, labels, annotations },
-      spec: { providerID: providerId, taints },
+      spec: { providerID: providerId, taints, unschedulable: cordoned },
     };
     return this.noteNode(this.core.patchNodeWithHttpInfo({ name: node.name, body }, asMerge));
   }

@@ -79,6 +79,10 @@ export interface Node extends KubeObject {
   /** When its condition Ready last changed, if it has one that is not true. */
   notReadySince?: number;
   cordoned?: boolean;
+  /** Changes with each boot of its server. */
+  bootId?: string;
+  /** The kubelet is ending its pods, for its server shuts down. */
+  isShuttingDown?: boolean;
   networkUnavailable?: Condition;
 }
 
@@ -95,6 +99,7 @@ export const nodeSchema: z.ZodType<Node> = z
     status: z.object({
       addresses: list(z.object({ type: z.string(), address: z.string() })),
       conditions: timedConditions,
+      nodeInfo: z.object({ bootID: z.string().optional() }).optional(),
     }),
   })
   .transform(({ metadata, spec, status }) => ({
@@ -103,11 +108,18 @@ export const nodeSchema: z.ZodType<Node> = z
     podCidrs: spec.podCIDRs,
     taints: spec.taints,
     cordoned: spec.unschedulable,
+    bootId: status.nodeInfo?.bootID || undefined,
+    isShuttingDown: status.conditions.some(saysShuttingDown) || undefined,
     addresses: status.addresses,
     ready: status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
     notReadySince: notReadySince(status.conditions),
     networkUnavailable: condition.optional().parse(status.conditions.find(({ type }) => type === 'NetworkUnavailable')),
   }));
+
+/** The kubelet's graceful shutdown shows only in this text. */
+function saysShuttingDown({ type, status, message }: Condition): boolean {
+  return type === 'Ready' && status === 'False' && message.includes('node is shutting down');
+}
 
 function notReadySince(all: z.infer<typeof timedConditions>): number | undefined {
   const time = all.find(({ type, status }) => type === 'Ready' && status !== 'True')?.lastTransitionTime;

@@ -5,26 +5,35 @@ import { goEnvironment } from './child.js';
 import { Server } from './daemon.js';
 import type { Stack } from './stack.js';
 
-const name = 'kube-controller-manager';
+/** Starts these of Kubernetes' own controllers. The caller closes it. */
+export function startControllerManager(stack: Stack, controllers: string[]): Promise<Server> {
+  return startComponent('kube-controller-manager', stack, [
+    `--controllers=${controllers.join()}`,
+    // No kubelet sends heartbeats.
+    '--node-monitor-grace-period=1h',
+    `--flex-volume-plugin-dir=${join(stack.dir, 'flex-volumes')}`,
+  ]);
+}
 
-/** Starts these of Kubernetes' own controllers, as the admin and without a port. The caller closes it. */
-export async function startControllerManager({ cluster, dir }: Stack, controllers: string[]): Promise<Server> {
-  // conda-forge has both in one package.
+/** The caller closes it. */
+export function startScheduler(stack: Stack): Promise<Server> {
+  return startComponent('kube-scheduler', stack, []);
+}
+
+/** As the admin, and without a port. */
+async function startComponent(
+  name: 'kube-controller-manager' | 'kube-scheduler',
+  { cluster, dir }: Stack,
+  args: string[],
+): Promise<Server> {
+  // conda-forge has them all in one package.
   const besideApiServer = join(dirname(await findTool('kube-apiserver')), name);
   const launch = {
     command: isExecutable(besideApiServer) ? besideApiServer : await findTool(name),
-    args: [
-      `--kubeconfig=${cluster.kubeconfig}`,
-      `--controllers=${controllers.join()}`,
-      '--leader-elect=false',
-      // No kubelet sends heartbeats.
-      '--node-monitor-grace-period=1h',
-      '--secure-port=0',
-      `--flex-volume-plugin-dir=${join(dir, 'flex-volumes')}`,
-    ],
+    args: [`--kubeconfig=${cluster.kubeconfig}`, '--leader-elect=false', '--secure-port=0', ...args],
     env: goEnvironment(dir),
   };
-  // Without a port, only what its controllers do shows that they run.
+  // Without a port, only what it does shows that it runs.
   const server = new Server(name, launch, () => Promise.resolve(true));
   await server.start();
   return server;

@@ -37,6 +37,21 @@ const versions = {
 
 const github = (repository: string, tag: string): string => `https://github.com/${repository}/releases/download/${tag}`;
 
+function controlPlane(name: string, variable: string): Tool {
+  return {
+    name,
+    variable,
+    version: versions.kubernetes,
+    condaPackage: 'kubernetes-server=1.34',
+    probe: ['--version'],
+    homepage: 'https://kubernetes.io/releases/download/',
+    release({ os, arch }): Release {
+      const url = `https://dl.k8s.io/release/v${versions.kubernetes}/bin/${os}/${arch}/${name}`;
+      return { url, checksumUrl: `${url}.sha256` };
+    },
+  };
+}
+
 export const catalog = {
   temporal: {
     name: 'temporal',
@@ -87,18 +102,8 @@ export const catalog = {
       return { url, checksumUrl: `${url}.sha512`, member: 'controller-tools/envtest/kube-apiserver' };
     },
   },
-  'kube-controller-manager': {
-    name: 'kube-controller-manager',
-    variable: 'LOTSE_KUBE_CONTROLLER_MANAGER_BIN',
-    version: versions.kubernetes,
-    condaPackage: 'kubernetes-server=1.34',
-    probe: ['--version'],
-    homepage: 'https://kubernetes.io/releases/download/',
-    release({ os, arch }): Release {
-      const url = `https://dl.k8s.io/release/v${versions.kubernetes}/bin/${os}/${arch}/kube-controller-manager`;
-      return { url, checksumUrl: `${url}.sha256` };
-    },
-  },
+  'kube-controller-manager': controlPlane('kube-controller-manager', 'LOTSE_KUBE_CONTROLLER_MANAGER_BIN'),
+  'kube-scheduler': controlPlane('kube-scheduler', 'LOTSE_KUBE_SCHEDULER_BIN'),
   helm: {
     name: 'helm',
     variable: 'LOTSE_HELM_BIN',

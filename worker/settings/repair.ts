@@ -1,5 +1,4 @@
 // The variables of fencing and repair.
-import { hostname } from 'node:os';
 import { MINUTE } from '../../lib/time.js';
 import { DEFAULT_TIMEOUT, type RepairPolicy } from '../../plan/repair/situation.js';
 import { anyText } from '../../plan/syntax/values.js';
@@ -15,12 +14,15 @@ export const repairVariables = {
   NODE_NAME: optional(anyText, 'The Node that Lotse runs on, which it never repairs. The chart sets it.'),
 };
 
-export function repairPolicyFrom(variable: Values<typeof repairVariables>): RepairPolicy | undefined {
+export function repairPolicyFrom(
+  variable: Values<typeof repairVariables>,
+  self: RepairPolicy['self'],
+): RepairPolicy | undefined {
   if (!variable.LOTSE_FENCE && !variable.LOTSE_REPAIR) return undefined;
   return {
     fenceAfter: variable.LOTSE_FENCE ? variable.LOTSE_FENCE_AFTER : undefined,
     repairAfter: variable.LOTSE_REPAIR ? variable.LOTSE_REPAIR_AFTER : undefined,
     timeout: variable.LOTSE_REPAIR_TIMEOUT,
-    self: { node: variable.NODE_NAME, host: hostname() },
+    self,
   };
 }

@@ -1,3 +1,4 @@
+import { hostname } from 'node:os';
 import type { KubeConfig } from '@kubernetes/client-node';
 import type { EnabledControllers } from '../../activities/context.js';
 import { loadKubeConfig } from '../../kube/config.js';
@@ -133,6 +134,7 @@ function controllersFrom(flag: Flags, variable: Variables, defaults: Record<stri
     deployment: variable.LOTSE_AUTOSCALER_DEPLOYMENT,
     version: variable.LOTSE_AUTOSCALER_VERSION,
   };
+  const self = { node: variable.NODE_NAME, host: hostname() };
   return {
     initializeNodes: isControllerOn(flag.controllers, 'node'),
     nodeLifecycle: isControllerOn(flag.controllers, 'lifecycle'),
@@ -155,7 +157,11 @@ function controllersFrom(flag: Flags, variable: Variables, defaults: Record<stri
     loadBalancers:
       variable.HCLOUD_LOAD_BALANCERS_ENABLED && isControllerOn(flag.controllers, 'service') ? loadBalancers : undefined,
     autoscaler: configMap === undefined ? undefined : { ...autoscaler, configMap },
-    repair: repairPolicyFrom(variable),
+    pools:
+      configMap !== undefined && variable.LOTSE_POOLS
+        ? { namespace: autoscaler.namespace, configMap, self }
+        : undefined,
+    repair: repairPolicyFrom(variable, self),
     observe: variable.LOTSE_MODE === 'observe' ? { callsRobot: variable.LOTSE_OBSERVE_ROBOT } : undefined,
     cacheMaxAge: variable.HCLOUD_SERVER_CACHE_MODE === 'off' ? 0 : variable.HCLOUD_SERVER_CACHE_MAX_AGE,
     sweepInterval: variable.LOTSE_SWEEP_INTERVAL,
@@ -178,6 +184,9 @@ function contradictions(flag: Flags, variable: Variables, known: string[]): stri
     variable.LOTSE_LOAD_BALANCER_CLASS_ONLY &&
       !variable.LOTSE_LOAD_BALANCER_CLASS &&
       'LOTSE_LOAD_BALANCER_CLASS_ONLY is true without a class: set LOTSE_LOAD_BALANCER_CLASS',
+    variable.LOTSE_POOLS &&
+      variable.LOTSE_AUTOSCALER_CONFIGMAP === undefined &&
+      'LOTSE_POOLS is true without a groups file: name its ConfigMap in LOTSE_AUTOSCALER_CONFIGMAP',
     flag['cluster-cidr'].filter(isIpv4).length > 1 &&
       `--cluster-cidr is "${flag['cluster-cidr'].join()}": give at most one IPv4 range`,
     flag['leader-elect'] &&

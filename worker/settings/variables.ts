@@ -73,6 +73,7 @@ export const lotseVariables = {
   LOTSE_AUTOSCALER_NAMESPACE: setting(objectName, 'kube-system', 'Where that ConfigMap, the Secrets and the Deployment are.'),
   LOTSE_AUTOSCALER_DEPLOYMENT: optional(objectName, "The autoscaler's Deployment, to keep its `--nodes` flags current and to roll it."),
   LOTSE_AUTOSCALER_VERSION: optional(autoscalerVersion, "The autoscaler's version, to warn about fields that it ignores."),
+  LOTSE_POOLS: toggle(false, 'Fills each pool of that ConfigMap to its `min`, and rolls its servers.'),
   ...repairVariables,
   LOTSE_SWEEP_INTERVAL: setting(duration('100ms'), '3m', 'How often the sweep looks for drift.'),
   LOTSE_DIRECT_PATH_AFTER: setting(duration('1s'), '30s', 'How long Temporal may be unreachable before Nodes are initialised without it.'),
