@@ -10,6 +10,7 @@ import type { Location } from '../hetzner/locations.js';
 import type { Project } from '../hetzner/project.js';
 import { clusterOf } from '../kube/config.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
+import type { Service } from '../kube/objects.js';
 import { orphanWarnings } from '../plan/service/address/release.js';
 import { nodeHandback, serviceHandback, settingsHandback } from '../plan/handback.js';
 import { orphans, OWNER_LABEL, CLUSTER_LABEL } from '../plan/service/load-balancer/ownership.js';
@@ -17,6 +18,7 @@ import type { World } from '../plan/service/world.js';
 import { pauseOn } from '../plan/pause.js';
 import { describeHold } from '../plan/robot-ledger.js';
 import { effectsOf, type Effects } from '../plan/what-if/effects.js';
+import { createdBy, type Created } from '../plan/what-if/new-load-balancer.js';
 import type { Connections } from '../worker/connections.js';
 import { pretendApplied, type Edits } from './edits.js';
 import { readRobot } from './robot-list.js';
@@ -24,12 +26,15 @@ import { readRobot } from './robot-list.js';
 export interface ExplainedChange extends Effects {
   description: string;
   removal: boolean;
+  creates?: Created;
 }
 
 export interface DryRun {
   cluster: { context: string; server?: string };
   /** Only those with a change or a problem. */
   objects: (Pick<Finding, 'kind' | 'key' | 'problems'> & { changes: ExplainedChange[] })[];
+  /** The keys of the Services from the files that would be blocked, or could not be planned. */
+  refused: string[];
   /** Of the monthly prices, if there are any. */
   currency?: string;
   /** `certain` is false where the load balancer may be another cluster's. */
@@ -48,7 +53,7 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
     cluster.id.get(monotonicNow()),
     readKubeSystem(connections),
   ]);
-  const editWarnings = edits ? pretendApplied(cluster, edits) : [];
+  const { services: given = [], warnings: editWarnings = [] } = edits ? pretendApplied(cluster, edits) : {};
   if (edits && !controllers.loadBalancers)
     editWarnings.push('Load balancers are switched off, so no Service is planned');
   const robot = await readRobot(connections);
@@ -85,6 +90,7 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
     return changes.map(({ description, removal, change }) => ({
       description,
       removal,
+      creates: change && world && createdBy(change, world.nodes),
       ...(change && service && world && effectsOf(change, plan, service, { ...world, locations })),
     }));
   };
@@ -92,6 +98,7 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
   return {
     cluster: clusterOf(settings.kubeConfig),
     currency,
+    refused: refusedAmong(given, findings),
     objects: findings
       .filter(({ changes, problems }) => changes.length + problems.length > 0)
       .map((one) => ({ kind: one.kind, key: one.key, changes: explain(one), problems: one.problems })),
@@ -105,6 +112,14 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
       ...(robot?.hold ? [`Robot Nodes are not planned for: ${describeHold(robot.hold)}`] : []),
     ],
   };
+}
+
+function refusedAmong(given: Service[], findings: Finding[]): string[] {
+  const keys = new Set(given.map(({ key }) => key));
+  return findings
+    .filter(({ kind, key }) => kind === 'Service' && keys.has(key))
+    .filter(({ problems }) => problems.some(({ severity }) => severity === 'blocked' || severity === 'failed'))
+    .map(({ key }) => key);
 }
 
 function movesMoney({ changes }: Finding): boolean {

@@ -1,7 +1,7 @@
 // `lotse plan -f`: lays Services from files over those of the cluster, in this process alone.
 import type { Cluster } from '../kube/cluster.js';
 import { some } from '../plan/problem.js';
-import { applyManifests } from '../plan/what-if/apply.js';
+import { applyManifests, type Applied } from '../plan/what-if/apply.js';
 import { manifestFormat, readManifests, type ServiceManifest } from '../plan/what-if/manifests.js';
 import { filesIn, readFile } from './files.js';
 
@@ -27,12 +27,12 @@ export async function readServices(paths: string[]): Promise<ServiceManifest[]> 
   return files.flatMap(({ services }) => services);
 }
 
-/** Returns warnings. */
-export function pretendApplied({ services: store }: Cluster, { manifests, namespace }: Edits): string[] {
+export function pretendApplied({ services: store }: Cluster, { manifests, namespace }: Edits): Omit<Applied, 'errors'> {
   const { services, errors, warnings } = applyManifests(manifests, store.all, namespace, Date.now());
   refuse(errors);
   for (const service of services) store.note(service);
-  return services.length > 0 ? warnings : ['The files hold no Service, so this is the plan without them'];
+  if (services.length === 0) warnings.push('The files hold no Service, so this is the plan without them');
+  return { services, warnings };
 }
 
 function refuse(errors: string[]): void {

@@ -1,10 +1,11 @@
 import type { Price } from '../hetzner/load-balancer.js';
-import { stateOf } from '../plan/problem.js';
+import { some, stateOf } from '../plan/problem.js';
 import type { Value } from '../plan/what-if/effects.js';
+import { describeCreated } from '../plan/what-if/new-load-balancer.js';
 import { withCluster, type ClusterOptions } from './cluster.js';
 import { dryRun, type DryRun, type ExplainedChange } from './dry-run.js';
 import { readServices } from './edits.js';
-import { changeLine, print, problemLines } from './output.js';
+import { changeLine, print, problemLines, remark } from './output.js';
 
 export interface PlanOptions extends ClusterOptions {
   filename?: string[];
@@ -20,6 +21,10 @@ export async function plan(flags: string[], options: PlanOptions): Promise<numbe
     return dryRun(connections, manifests && { manifests, namespace: namespace || 'default' });
   });
   print(result, options, render);
+  if (result.refused.length > 0) {
+    remark(`lotse: Service ${some(result.refused)} would not be served as written: the plan says why`);
+    return 1;
+  }
   return result.objects.some(({ changes }) => changes.length > 0) ? 2 : 0;
 }
 
@@ -59,11 +64,12 @@ export function render({ objects, orphans, handback, warnings, currency }: DryRu
 }
 
 function renderChange(change: ExplainedChange, currency?: string): string[] {
-  const { differences = [], costsTraffic, changesAddress, monthlyPrice } = change;
+  const { creates, differences = [], costsTraffic, changesAddress, monthlyPrice } = change;
   const marks = [costsTraffic && '[COSTS TRAFFIC]', changesAddress && '[CHANGES ADDRESS]'];
   const value = (one: Value): string => [one ?? []].flat().join(', ') || '(none)';
   const price = (one: Price | null): string => (one?.net ?? 0).toFixed(2);
   const details = [
+    ...(creates ? describeCreated(creates) : []),
     ...differences.map(({ field, from, to }) => `${field}: ${value(from)} -> ${value(to)}`),
     monthlyPrice && `price: ${price(monthlyPrice.from)} -> ${price(monthlyPrice.to)} ${perMonth(currency)}`,
     costsTraffic && `traffic: ${costsTraffic}`,

@@ -3,6 +3,7 @@ import type { ScalarTag } from 'yaml';
 import { z } from 'zod';
 import { quote, some } from '../problem.js';
 import { MIB, readDocuments, type Format, type InputFile } from '../syntax/documents.js';
+import { unknownFieldsOf } from './unknown-fields.js';
 
 /** Kubernetes reads YAML 1.1, in which these words are no text. */
 const oldBooleans: ScalarTag = {
@@ -90,6 +91,8 @@ export function readManifests(file: InputFile, errors: string[]): { services: Se
     if (object.kind !== 'Service' || object.apiVersion !== 'v1') {
       return refuse(`${title} must have exactly apiVersion: v1 and kind: Service`);
     }
+    const unknown = unknownFieldsOf(object);
+    if (unknown.length > 0) return refuse(`${title}: ${some(unknown)}`);
     const { data, error } = manifestSchema.safeParse(object, { error: expectation, reportInput: true });
     return data ? { ...data, file: file.name } : refuse(`${title}: ${some(error.issues.map(describeIssue))}`);
   });

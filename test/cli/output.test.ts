@@ -53,7 +53,7 @@ test('plan tells failed, waiting and blocked objects apart, and marks a removal'
     { key: 'c', changes: [], problems: [failed('F', 'no luck')] },
     { key: 'd', changes: [], problems: [waiting({ condition: 'issuanceEnded' }, 'T', 'soon', 1)] },
   ].map((object) => ({ kind: 'Node' as const, ...object }));
-  expect(render({ objects, orphans: [], handback: [], warnings: [] }).filter(Boolean)).toEqual([
+  expect(render({ objects, refused: [], orphans: [], handback: [], warnings: [] }).filter(Boolean)).toEqual([
     'node/a',
     '  - set the addresses: InternalIP 10.0.0.2 -> none  [REMOVAL]',
     '  ! warning (W): note',

@@ -53,7 +53,10 @@ describe('plan -f', () => {
     expect(stdout).toMatch(/type to lb21\n +type: lb11 -> lb21\n +price: 7\.50 -> [\d.]+ EUR a month/);
     expect(stdout).toMatch(/update listener 80: .*\[COSTS TRAFFIC\]\n +proxyProtocol: false -> true/);
     expect(stdout).toMatch(/\[CHANGES ADDRESS\]\n +addresses: .+ -> web\.example/);
-    expect(stdout).toMatch(/service\/default\/s81\n.*create .* 2 listeners.*\n +price: 0\.00 -> 7\.50 EUR/);
+    expect(stdout).toMatch(/service\/default\/s81\n.*create .* 2 listeners.*\n( {6}.*\n)+ +price: 0\.00 -> 7\.50 EUR/);
+    expect(stdout).toMatch(
+      /port 82: tcp to node port (\d+)\n +health check: tcp on port \1.*\n +targets.*: n1 \(server/,
+    );
     // One lb11 comes, for both who share it, and one becomes an lb21.
     expect(stdout).toContain(`Price: +${/7\.50 -> ([\d.]+)/.exec(stdout)![1]} EUR a month`);
     expect(code).toBe(2);
@@ -62,10 +65,27 @@ describe('plan -f', () => {
     expect((await json(lotse, ['plan', '-f', chart, '-n', 'shop', ...args])).data).toMatchObject({
       cluster: { context: 'lotse-stack' },
       currency: 'EUR',
-      objects: [{ key: 'shop/shop', changes: [{ removal: false }, { monthlyPrice: { loadBalancer: 'shop' } }] }],
+      objects: [
+        {
+          key: 'shop/shop',
+          changes: [
+            { removal: false },
+            { monthlyPrice: { loadBalancer: 'shop' }, creates: { listeners: [{ port: 80 }, { port: 443 }] } },
+          ],
+        },
+      ],
     });
     expect(sim.log.writes()).toEqual([]);
     expect(await kube.listServices()).toEqual(before);
+  });
+
+  test('exits 1 if a Service that it was given is blocked', async () => {
+    const file = join(stack.dir, 'blocked.json');
+    writeFileSync(file, JSON.stringify(service('web', {}, { [`${prefix}algorithm-type`]: 'random' })));
+    expect(await json(stack.lotse, ['plan', '-f', file, ...stack.lotse.args])).toMatchObject({
+      code: 1,
+      data: { refused: ['default/web'] },
+    });
   });
 
   test('refuses an empty pipe', async () => {
