@@ -4,21 +4,15 @@ import { confirmProject, evidenceOf } from '../activities/project-check.js';
 import { readLedger, ROBOT_LEASE } from '../activities/robot/lease.js';
 import { isCloudError } from '../hetzner/errors.js';
 import type { Server } from '../hetzner/resources.js';
-import { isPermitted, listWorkloads } from '../kube/inspect.js';
+import { isPermitted, listHostPods, listWorkloads } from '../kube/inspect.js';
 import { Lease } from '../kube/lease.js';
 import { messageOf } from '../lib/errors.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
 import { withPriority } from '../lib/work.js';
 import { usesAddresses } from '../plan/service/address/address.js';
-import { announcerRequirements, judgeAddresses } from '../plan/checkup/addresses.js';
-import {
-  judgeClusterCidr,
-  judgeLastTargets,
-  judgeLimits,
-  judgeNetwork,
-  judgeRobot,
-  judgeToken,
-} from '../plan/checkup/hetzner.js';
+import { addressUsersOf, announcerRequirements, judgeAddresses } from '../plan/checkup/addresses.js';
+import { judgeAnswering } from '../plan/checkup/answering.js';
+import { judgeClusterCidr, judgeLimits, judgeNetwork, judgeRobot, judgeToken } from '../plan/checkup/hetzner.js';
 import {
   judgeHccm,
   judgeKubelets,
@@ -43,7 +37,6 @@ export async function checkup(connections: Connections): Promise<Diagnosis[]> {
   const { settings, cluster } = connections;
   const results = await Promise.all([
     diagnose('settings', () => faultsOr('Valid', settings.warnings.map(warn))),
-    diagnose('last-targets', () => judgeLastTargets(settings.controllers.loadBalancers)),
     diagnose('rbac', () => checkPermissions(connections)),
     settings.controllers.observe
       ? []
@@ -143,8 +136,14 @@ async function checkAddresses({ settings: { controllers, robot }, cluster, proje
   if (!controllers.loadBalancers) return [];
   const observer = new Observer({ controllers, cluster, project }, controllers.loadBalancers);
   await Promise.all(observer.world.specs.filter(usesAddresses).map((spec) => observer.load(spec, ANY_AGE)));
-  const denied = await deniedOf(announcerRequirements(observer.world), cluster);
-  return [...(denied.length > 0 ? judgePermissions(denied) : []), ...judgeAddresses(observer.world, !!robot)];
+  const { world } = observer;
+  const denied = await deniedOf(announcerRequirements(world), cluster);
+  const users = addressUsersOf(world);
+  return [
+    ...(denied.length > 0 ? judgePermissions(denied) : []),
+    ...judgeAddresses(world, !!robot),
+    ...judgeAnswering(users, cluster.nodes.all, users.length > 0 ? await listHostPods(cluster.api) : undefined),
+  ];
 }
 
 async function checkRobot({ settings, credentials, cluster }: Connections): Promise<Verdict[]> {

@@ -2,7 +2,7 @@
 import type { HttpInfo } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { isKubeError, parseReply, type KubeApi } from './api.js';
-import { AppsV1Api, AuthorizationV1Api, V1SelfSubjectAccessReview } from './client-node.js';
+import { AppsV1Api, AuthorizationV1Api, CoreV1Api, V1SelfSubjectAccessReview } from './client-node.js';
 
 export interface Permission {
   verb: string;
@@ -60,4 +60,52 @@ export async function listWorkloads(api: KubeApi, namespace: string): Promise<Wo
     if (isKubeError(error, 403)) return undefined;
     throw error;
   }
+}
+
+/** A running pod on its Node's own network, as an address agent and MetalLB's speaker are. */
+export interface HostPod {
+  node?: string;
+  isReady: boolean;
+  images: string[];
+  /** The commands and arguments of all its containers. */
+  args: string[];
+}
+
+export interface HostPods {
+  pods: HostPod[];
+  /** Set if only this namespace could be looked at. */
+  namespace?: string;
+}
+
+const words = z.array(z.string()).default([]);
+const hostPodSchema: z.ZodType<HostPod> = z
+  .object({
+    spec: z.object({
+      nodeName: z.string().optional(),
+      containers: z.array(z.object({ image: z.string().default(''), command: words, args: words })),
+    }),
+    status: z.object({ conditions: z.array(z.object({ type: z.string(), status: z.string() })).default([]) }),
+  })
+  .transform(({ spec, status }) => ({
+    node: spec.nodeName,
+    isReady: status.conditions.some(({ type, status }) => type === 'Ready' && status === 'True'),
+    images: spec.containers.map(({ image }) => image),
+    args: spec.containers.flatMap(({ command, args }) => [...command, ...args]),
+  }));
+
+/** Those of the whole cluster, or those of kube-system, which is all that Lotse's own account may list. */
+export async function listHostPods(api: KubeApi): Promise<HostPods | undefined> {
+  const core = api.client(CoreV1Api);
+  const fieldSelector = 'spec.hostNetwork=true,status.phase=Running';
+  for (const namespace of [undefined, 'kube-system']) {
+    const reply = namespace
+      ? core.listNamespacedPodWithHttpInfo({ namespace, fieldSelector })
+      : core.listPodForAllNamespacesWithHttpInfo({ fieldSelector });
+    try {
+      return { pods: (await parseReply(reply, z.object({ items: z.array(hostPodSchema) }))).items, namespace };
+    } catch (error) {
+      if (!isKubeError(error, 403)) throw error;
+    }
+  }
+  return undefined;
 }

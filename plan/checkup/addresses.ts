@@ -7,6 +7,7 @@ import { annotations } from '../service/annotations.js';
 import { planService } from '../service/plan.js';
 import type { Spec } from '../service/spec.js';
 import type { World } from '../service/world.js';
+import type { AddressUser } from './answering.js';
 import type { Requirement } from './kubernetes.js';
 import { fail, ok, warn, type Verdict } from './verdict.js';
 
@@ -21,6 +22,14 @@ export function announcerRequirements({ specs, policy }: World): Requirement[] {
     if (!announcer || announcer === 'kube-vip') return [];
     const { group, resource } = RESOURCES[announcer];
     return ['list', 'watch'].map((verb) => ({ verb, group, resource, namespace: namespaceOf(announcer, policy) }));
+  });
+}
+
+export function addressUsersOf({ specs, addresses }: World): AddressUser[] {
+  return specs.filter(usesAddresses).map((spec) => {
+    const announcer = announcerOf(spec);
+    const isAnnounced = announcer !== undefined && typeof addresses?.announcedOn(announcer, spec.service) === 'string';
+    return { service: spec.service, announcer, isAnnounced };
   });
 }
 
@@ -44,5 +53,8 @@ function judgeFloating(spec: Spec, world: World): Verdict[] {
   const { problems, holdings = [] } = planService(spec, world);
   const faults = problems.filter(({ severity }) => severity !== 'waiting');
   if (faults.length > 0) return faults.map(({ severity, message }) => (severity === 'warning' ? warn : fail)(message));
-  return [ok(holdings.map(describeHolding).join(', and ') || 'nothing stands in the way of its address')];
+  const summary = holdings.map(describeHolding).join(', and ') || 'nothing stands in the way of its address';
+  return [
+    holdings.some(({ fault }) => fault) ? fail(`${summary}: see "lotse status ${spec.service.key}"`) : ok(summary),
+  ];
 }

@@ -3,7 +3,6 @@ import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Network, Server } from '../../hetzner/resources.js';
 import type { Node } from '../../kube/objects.js';
 import { cloudServerIds, serverOf } from '../node/marks.js';
-import type { LoadBalancerPolicy } from '../policy.js';
 import { quote, some } from '../problem.js';
 import { explainDistrust, isTrusted, judgeProject, type ProjectEvidence } from '../project.js';
 import { activeHold, describeHold, type Ledger } from '../robot-ledger.js';
@@ -135,10 +134,4 @@ export function judgeRobot(ledger: Ledger, credentials: string, now: number): Ve
       ? ok('No back-off is in force, and Robot last accepted these credentials')
       : ok('No back-off is in force. These credentials are untried: "lotse plan" tries them once'),
   ];
-}
-
-export function judgeLastTargets(policy: LoadBalancerPolicy | undefined): Verdict[] {
-  if (!policy) return [];
-  if (policy.keepLastTargets) return [ok('A selector that matches no Node leaves the healthy targets')];
-  return [warn('A mistyped node-selector would empty a live load balancer: set LOTSE_KEEP_LAST_TARGETS=true')];
 }

@@ -55,6 +55,11 @@ export function requirements(needs: Needs): Requirement[] {
       name: 'kube-system',
       loss: 'Lotse cannot see "lotse pause" without an object, and goes on writing',
     }),
+    ...may(!needs.observe, 'list watch', {
+      resource: 'pods',
+      namespace: 'kube-system',
+      loss: 'Lotse cannot hold its writes back while HCCM still runs',
+    }),
     ...may(loadBalancers, 'list watch', {
       group: 'discovery.k8s.io',
       resource: 'endpointslices',

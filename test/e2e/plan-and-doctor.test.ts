@@ -153,6 +153,23 @@ describe('doctor', () => {
     expect(code).toBe(2);
   });
 
+  test('fails while no agent would answer for an address', async () => {
+    const { kube, lotse } = stack;
+    await kube.createService('dns', { annotations: { 'lotse/floating-ip': 'auto' } });
+    const doctor = () => json(lotse, ['doctor', ...lotse.args]);
+    const without = await doctor();
+    expect(without.data).toContainEqual(finding('addresses', 'failed', 'No address agent runs'));
+    expect(without.code).toBe(2);
+
+    const containers = [{ name: 'agent', image: 'lotse', args: ['address-agent'] }];
+    const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };
+    const spec = { nodeName: 'new', hostNetwork: true, containers };
+    await kube.apply([account, { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'agent' }, spec }]);
+    const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
+    await kube.patch('/api/v1/namespaces/default/pods/agent/status', { status });
+    expect((await doctor()).data).toContainEqual(finding('addresses', 'ok', 'answers for every address'));
+  });
+
   test('finds a running HCCM, a spent budget and a Robot back-off, which plan obeys', slow, async () => {
     const { sim, kube, lotse } = stack;
     const labels = { app: 'hccm' };

@@ -1,10 +1,13 @@
 import { describe, expect, test } from 'vitest';
 import type { Server } from '../../hetzner/resources.js';
 import type { Node } from '../../kube/objects.js';
+import { addressUsersOf, judgeAddresses } from '../../plan/checkup/addresses.js';
+import { judgeAnswering } from '../../plan/checkup/answering.js';
 import { judgeClusterCidr, judgeLimits, judgeNetwork, judgeRobot, judgeToken } from '../../plan/checkup/hetzner.js';
 import { judgeHccm, judgeKubelets, judgePermissions, requirements } from '../../plan/checkup/kubernetes.js';
 import { judgeEmbeddedTemporal } from '../../plan/checkup/temporal.js';
 import { ledgerSchema } from '../../plan/robot-ledger.js';
+import { named } from './address/site.js';
 import { balancer, server as target } from './load-balancer/fixtures.js';
 import { evidence, network, newNode, node, server, withNodeIp } from './node/fixtures.js';
 
@@ -131,4 +134,40 @@ test.each([
 test('an embedded Temporal without a writable directory is a warning', () => {
   const facts = { programErrors: [], stateDir: '/state', isWritable: false };
   expect(judgeEmbeddedTemporal(facts)).toEqual([says('warning', 'LOTSE_STATE_DIR /state')]);
+});
+
+describe('who answers for an address', () => {
+  const agent = (node: string, isReady = true) => ({ node, isReady, images: ['lotse'], args: ['address-agent'] });
+  const { site } = named();
+  const judge = (...pods: ReturnType<typeof agent>[]) =>
+    judgeAnswering(addressUsersOf(site.world), site.nodes, { pods });
+
+  test('fails without an agent, and unless one is ready on every Node that can get the address', () => {
+    expect(judge()).toEqual([says('failed', 'default/web')]);
+    expect(judge(agent('n1'), agent('n2', false))).toEqual([says('failed', 'Node n2, n3')]);
+    expect(judge(agent('n1'), agent('n2'), agent('n3'))).toEqual(fine);
+  });
+
+  test('is a warning if pods cannot be listed, and is not asked if no Service has an address', () => {
+    expect(judgeAnswering(addressUsersOf(site.world), site.nodes, undefined)).toEqual([says('warning')]);
+    expect(judgeAnswering([], site.nodes, undefined)).toEqual([]);
+  });
+
+  test.each([
+    [false, 'v0.16.0', 'failed'],
+    [true, 'v0.16.0', 'ok'],
+    [true, 'v1.2.0', 'ok'],
+    [true, 'v0.15.3', 'failed'],
+    [true, 'main', 'ok'],
+  ])('announced: %s, by MetalLB %s, is %s', (isAnnounced, tag, level) => {
+    const users = [{ service: site.get('web'), announcer: 'metallb' as const, isAnnounced }];
+    const pods = [{ isReady: true, images: [`quay.io/metallb/speaker:${tag}`], args: [] }];
+    expect(judgeAnswering(users, site.nodes, { pods })).toEqual([says(level)]);
+  });
+
+  test('an address that is stuck on a dead Node fails', () => {
+    const dead = named().site;
+    for (const { name } of dead.nodes) dead.editNode(name, { ready: false });
+    expect(judgeAddresses(dead.world, false)).toContainEqual(says('failed'));
+  });
 });
