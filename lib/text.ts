@@ -1,6 +1,9 @@
-/** Windows tools save text as UTF-16, or with a byte-order mark, which TextDecoder drops. */
-export function decodeText(bytes: Buffer): string {
-  const mark = bytes.subarray(0, 2).toString('hex');
+/**
+ * The one way from a file's bytes to text. It is UTF-8, unless it begins with the byte-order mark of UTF-16, as what
+ * PowerShell saves does. TextDecoder drops the mark, and puts U+FFFD for bytes that it cannot read.
+ */
+export function decodeText(bytes: Uint8Array): string {
+  const mark = Buffer.from(bytes.subarray(0, 2)).toString('hex');
   return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8').decode(bytes);
 }
 

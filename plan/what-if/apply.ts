@@ -24,6 +24,7 @@ export function applyManifests(manifests: ServiceManifest[], live: Service[], na
   const result: Applied = { services: [], errors: [], warnings: [] };
   const cluster = new Map(live.map((service) => [service.key, service]));
   const files = new Map<string, string>();
+  const nodePortOwners = new Map(live.flatMap((service) => nodePortsOf(service).map((port) => [port, service.key])));
   const allocate = allocator([...live, ...manifests.map(({ spec }) => spec)].flatMap(nodePortsOf));
 
   for (const manifest of manifests) {
@@ -37,13 +38,14 @@ export function applyManifests(manifests: ServiceManifest[], live: Service[], na
     const after = stored(before ? withOthersEdits(manifest, before) : manifest, before ?? blank, guess);
 
     const twin = files.get(key);
-    const refusal = twin ? `it is also in ${twin}: keep one` : refusalOf(after, before, [...cluster.values()]);
+    const refusal = twin ? `it is also in ${twin}: keep one` : refusalOf(after, before, nodePortOwners);
     if (refusal) result.errors.push(`${manifest.file}: Service ${key}: ${refusal}`);
     if (guessed.length > 0 && after.type === 'LoadBalancer') {
       result.warnings.push(`Service ${key} gets random node ports, which are shown as ${guessed.join(', ')}`);
     }
     files.set(key, manifest.file);
-    cluster.set(key, after);
+    for (const port of before ? nodePortsOf(before) : []) nodePortOwners.delete(port);
+    for (const port of nodePortsOf(after)) nodePortOwners.set(port, key);
     result.services.push(after);
   }
   return result;
@@ -141,7 +143,11 @@ function keepNodePorts(ports: ServicePort[], before: ServicePort[]): void {
   }
 }
 
-function refusalOf(after: Service, before: Service | undefined, cluster: Service[]): string | undefined {
+function refusalOf(
+  after: Service,
+  before: Service | undefined,
+  nodePortOwners: Map<number, string>,
+): string | undefined {
   const { type, ports, loadBalancerClass } = after;
   if (type !== 'LoadBalancer') return undefined;
   if (before?.type === type && before.loadBalancerClass !== loadBalancerClass) {
@@ -154,12 +160,9 @@ function refusalOf(after: Service, before: Service | undefined, cluster: Service
   if (ports.length > 1 && new Set(ports.flatMap(({ name }) => name ?? [])).size < ports.length) {
     return 'spec.ports has several ports: give each a name of its own';
   }
-  const wanted = new Set(nodePortsOf(after));
-  for (const other of cluster.filter(({ key }) => key !== after.key)) {
-    const taken = nodePortsOf(other).find((port) => wanted.has(port));
-    if (taken) return `node port ${taken} belongs to Service ${other.key}: choose another, or leave it out`;
-  }
-  return undefined;
+  const taken = nodePortsOf(after).find((port) => (nodePortOwners.get(port) ?? after.key) !== after.key);
+  if (taken === undefined) return undefined;
+  return `node port ${taken} belongs to Service ${nodePortOwners.get(taken)}: choose another, or leave it out`;
 }
 
 function nodePortsOf({ ports = [], healthCheckNodePort }: Service | Spec): number[] {

@@ -16,10 +16,10 @@ const oldBooleans: ScalarTag = {
 export const manifestFormat: Format = {
   // Charts often repeat a key. As with kubectl, the last one wins.
   yaml: { uniqueKeys: false, customTags: [oldBooleans] },
-  maxBytes: 10 * MIB,
-  maxTokens: 1_000_000,
-  maxWeight: 100 * MIB,
-  cure: 'give only the Services',
+  // Within these, any file is read or refused in 2 s and 300 MB. They hold about 4,000 Services.
+  maxBytes: 3 * MIB,
+  maxTokens: 400_000,
+  cure: 'give only the Services, or split it into several files',
 };
 
 /** A key without a value is as good as none. */
@@ -79,12 +79,13 @@ type KubeDocument = z.output<typeof objectSchema>;
 export function readManifests(file: InputFile, errors: string[]): { services: ServiceManifest[]; objects: number } {
   const refuse = (text: string): [] => (errors.push(`${file.name}: ${text}`), []);
   const result = readDocuments(file.bytes, manifestFormat);
-  const objects = 'error' in result ? refuse(result.error) : result.documents.flatMap(objectsIn);
+  const objects = 'error' in result ? refuse(result.error) : result.documents.flat().flatMap(objectsIn);
   const services = objects.flatMap((object) => {
     if (object.kind === 'Kustomization' && String(object.apiVersion).startsWith('kustomize.config.k8s.io/')) {
       return refuse('it changes the files beside it: run "kustomize build" into "lotse plan -f -"');
     }
     if (!object.kind) return refuse('a document has no kind: give manifests as kubectl would get them');
+    if (isList(object)) return refuse('a List holds another List: put the items of both in one');
     // Knative has a kind of this name too.
     if (object.kind.toLowerCase() !== 'service' || String(object.apiVersion).includes('/')) return [];
     const title = `Service ${quote(z.object({ name: z.string() }).safeParse(object.metadata).data?.name ?? '')}`;
@@ -110,11 +111,14 @@ export function parseManifest(json: string): Manifest | undefined {
 
 /** Unpacks a List, and the API server's ServiceList, whose items name no kind. */
 function objectsIn(document: unknown): KubeDocument[] {
-  if (Array.isArray(document)) return document.flatMap(objectsIn);
   const object = objectSchema.safeParse(document).data;
-  if (!object?.kind.endsWith('List') || !Array.isArray(object.items)) return object ? [object] : [];
-  const { apiVersion, kind, items } = object;
-  return items.flatMap((item: object) => objectsIn({ apiVersion, kind: kind.slice(0, -'List'.length), ...item }));
+  if (!object || !isList(object)) return object ? [object] : [];
+  const defaults = { apiVersion: object.apiVersion, kind: object.kind.slice(0, -'List'.length) };
+  return object.items.flatMap((item) => objectSchema.safeParse({ ...defaults, ...item }).data ?? []);
+}
+
+function isList(object: KubeDocument): object is KubeDocument & { items: object[] } {
+  return object.kind.endsWith('List') && Array.isArray(object.items);
 }
 
 function expectation(issue: z.core.$ZodRawIssue): string {

@@ -85,7 +85,7 @@ describe('without a token', () => {
     ['--cloud-init must be POOL=FILE', [...groups, '--cloud-init', script]],
     ['--output is "yaml": it must be one of json, base64, args, secret', [...groups, '--output', 'yaml']],
     ['--file is "nowhere.yaml", which cannot be read (ENOENT)', ['--file', 'nowhere.yaml']],
-    ['/dev/zero: it is larger than 5 MiB', ['--file', '/dev/zero']],
+    ['/dev/zero: it is larger than 2 MiB', ['--file', '/dev/zero']],
     ['--file is missing', []],
     ['standard input: it has no pool', ['--file', '-']],
   ])('prints only the error: %s', async (text, args) => {

@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, it } from 'vitest';
 import { parseAllDocuments } from 'yaml';
+import { MIB } from '../../../plan/syntax/documents.js';
 import { applyManifests } from '../../../plan/what-if/apply.js';
 import { readManifests } from '../../../plan/what-if/manifests.js';
 import { service } from '../load-balancer/fixtures.js';
@@ -48,8 +49,14 @@ describe('manifests', () => {
     [chart.replace('kind: Service', 'Kind: Service'), 'has no kind'],
     ['apiVersion: kustomize.config.k8s.io/v1beta1\nkind: Kustomization\n', 'run "kustomize build"'],
     [`k0: &a0 x\n${bomb}`, 'aliases expand to too much'],
-    ['a: &a [*a]', 'aliases expand to too much'],
-    ['#'.repeat(10 * 1024 * 1024 + 1), 'larger than 10 MiB'],
+    ['&a { kind: List, items: [*a] }', 'a List holds another List'],
+    ['#'.repeat(3 * MIB + 1), 'larger than 3 MiB'],
+    ['#\n'.repeat(MIB), 'too many entries'],
+    ['}'.repeat(MIB), 'too many entries'],
+    ['}'.repeat(1000), 'line 1, column 1 is not valid YAML'],
+    [`a: "${'\\"'.repeat(MIB)}x`, 'a quote, comma, colon or bracket is missing'],
+    [Buffer.from(chart.replace('shop', 'shöp'), 'latin1'), 'is not UTF-8: save the file as UTF-8'],
+    [Buffer.from(chart, 'utf16le'), 'line 1 is not UTF-8'],
   ])('are refused, with no word of a Secret (%#)', (input, message) => {
     const { errors } = read(input);
     expect(errors).toEqual([expect.stringContaining(message)]);
