@@ -84,6 +84,8 @@ function withOthersEdits(manifest: Manifest, live: Service): Manifest {
   const current: Spec = {
     type: live.type as Spec['type'],
     loadBalancerClass: live.loadBalancerClass,
+    loadBalancerIP: live.loadBalancerIp,
+    sessionAffinity: live.sessionAffinity as Spec['sessionAffinity'],
     loadBalancerSourceRanges: live.sourceRanges,
     externalTrafficPolicy: live.healthCheckNodePort ? 'Local' : 'Cluster',
   };
@@ -93,6 +95,7 @@ function withOthersEdits(manifest: Manifest, live: Service): Manifest {
   return {
     metadata: {
       ...manifest.metadata,
+      labels: merged(live.labels, last.metadata.labels, manifest.metadata.labels),
       annotations: merged(live.annotations, last.metadata.annotations, manifest.metadata.annotations),
     },
     spec: { ...merged(current, last.spec, manifest.spec), ports: [...wanted, ...added] },
@@ -111,22 +114,30 @@ function stored({ metadata, spec }: Manifest, before: Service, allocate: () => n
   if (isBalanced || type === 'NodePort') keepNodePorts(ports, before.ports);
   if (isBalanced && allocateLoadBalancerNodePorts) for (const port of ports) port.nodePort ??= allocate();
 
-  const given = Object.entries(metadata.annotations ?? {}).map(([key, value]) => [key, value ?? ''] as const);
+  const given = withEmptyTexts(metadata.annotations);
   const isLocal = isBalanced && spec.externalTrafficPolicy === 'Local';
   // Services see one another as sharers only once Lotse has claimed them, which it would do first.
-  const shares = isBalanced && given.some(([key]) => key === annotations.shared.key);
+  const shares = isBalanced && annotations.shared.key in given;
   return {
     ...before,
     resourceVersion: FUTURE_VERSION,
-    annotations: Object.fromEntries(given),
+    labels: withEmptyTexts(metadata.labels),
+    annotations: given,
     finalizers: shares ? [...new Set([...before.finalizers, FINALIZER])] : before.finalizers,
     type,
     loadBalancerClass: isBalanced ? spec.loadBalancerClass : undefined,
+    loadBalancerIp: spec.loadBalancerIP,
+    sessionAffinity: spec.sessionAffinity ?? 'None',
     ports,
     sourceRanges: spec.loadBalancerSourceRanges ?? [],
     ipFamilies: spec.ipFamilyPolicy === 'RequireDualStack' ? ['IPv4', 'IPv6'] : (spec.ipFamilies ?? before.ipFamilies),
     healthCheckNodePort: isLocal ? spec.healthCheckNodePort || before.healthCheckNodePort || allocate() : undefined,
   };
+}
+
+/** The API server stores a key without a value as an empty text. */
+function withEmptyTexts(entries: Record<string, string | null> = {}): Record<string, string> {
+  return Object.fromEntries(Object.entries(entries).map(([key, value]) => [key, value ?? '']));
 }
 
 /** A patch merges ports by their number. For the rest, the API server goes by their name. */

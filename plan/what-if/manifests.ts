@@ -34,12 +34,15 @@ const manifestSchema = z.object({
   metadata: z.object({
     name,
     namespace: optional(name).optional(),
+    labels: optional(z.record(z.string(), z.string().nullable())).optional(),
     annotations: optional(z.record(z.string(), z.string().nullable())).optional(),
   }),
   spec: z
     .object({
       type: optional(z.enum(['ClusterIP', 'NodePort', 'LoadBalancer', 'ExternalName'])),
       loadBalancerClass: optional(z.string()),
+      loadBalancerIP: optional(z.string()),
+      sessionAffinity: optional(z.enum(['None', 'ClientIP'])),
       externalTrafficPolicy: optional(z.enum(['Cluster', 'Local'])),
       ipFamilies: optional(z.array(z.enum(['IPv4', 'IPv6']))),
       ipFamilyPolicy: optional(z.enum(['SingleStack', 'PreferDualStack', 'RequireDualStack'])),

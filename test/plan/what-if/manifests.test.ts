@@ -85,6 +85,13 @@ describe('applying', () => {
     expect(warnings).toEqual(['Service shop/web gets random node ports, which are shown as 32766']);
   });
 
+  it('carries the fields for which Lotse warns that it cannot meet them', () => {
+    const edit = manifest({ loadBalancerIP: '192.0.2.7', sessionAffinity: 'ClientIP' }, { labels: { team: 'shop' } });
+    expect(apply([edit]).services).toMatchObject([
+      { loadBalancerIp: '192.0.2.7', sessionAffinity: 'ClientIP', labels: { team: 'shop' } },
+    ]);
+  });
+
   it('removes what kubectl applied before, and keeps what was added by hand', () => {
     const last = manifest({ type: undefined, ports: [{ port: 80 }, { port: 81 }] }, { annotations: { 'a/old': '1' } });
     const note = { 'kubectl.kubernetes.io/last-applied-configuration': JSON.stringify(last) };
