@@ -14,10 +14,11 @@ import { checkPools } from './rules.js';
 export const groupsFormat: Format = {
   // Every scalar but null stays text, so that quotes make no difference and the label value 1.10 keeps its zero.
   yaml: { schema: 'failsafe', customTags: ['null'] },
-  maxBytes: 5 * MIB,
-  // The search for repeated keys needs quadratic time for a long mapping. A pool has about a hundred tokens.
-  maxTokens: 50_000,
-  maxWeight: 10 * MIB,
+  allowsJsonComments: true,
+  // Twice what a ConfigMap holds.
+  maxBytes: 2 * MIB,
+  // The search for repeated keys needs quadratic time for a long mapping. A pool has about 200 tokens.
+  maxTokens: 100_000,
   cure: 'check that it is the right file',
 };
 

@@ -18,7 +18,6 @@ describe('the same groups, saved another way', () => {
     ['a byte-order mark', `\uFEFF${yaml}`],
     ['UTF-16', utf16(`\uFEFF${yaml}`)],
     ['UTF-16, big end first', utf16(`\uFEFF${json}`).swap16()],
-    ['comments in Latin-1', Buffer.from(yaml.replaceAll('\n', ' # Größe\n'), 'latin1')],
     ['quoted numbers', yaml.replace(/: ([\d.]+)$/gm, ': "$1"')],
     ['whole numbers with a point', json.replace(/(?<= )\d+(?=[,\] ])/g, '$&.0')],
     ['capitals in type and location', yaml.replace('cpx32', 'CPX32').replace('hel1', 'HEL1')],
@@ -48,11 +47,9 @@ describe('an inline boot script', () => {
 
   it('is refused in Windows-1252, which would garble it', () => {
     const input = `# Größe\n${inline('echo Größe')}`;
-    expect(refusalOf(Buffer.from(input, 'latin1'))).toBe(
-      'groups.yaml: line 5 has a character in another encoding: save it as UTF-8',
-    );
+    expect(refusalOf(Buffer.from(input, 'latin1'))).toBe('groups.yaml: line 1 is not UTF-8: save the file as UTF-8');
     expect(groupsOf(input).pools[0]?.cloudInit).toBe('echo Größe\n');
-    expect(groupsOf(inline('echo \uFFFD')).pools[0]?.cloudInit).toBe('echo \uFFFD\n');
+    expect(refusalOf(inline('echo \uFFFD'))).toContain('line 4 is not UTF-8');
   });
 });
 
@@ -133,11 +130,12 @@ describe('a file that is refused whole', () => {
       'line 4 opens a comment that never ends',
     ],
     ['with documents that disagree', `image: a\n---\n${yaml}`, 'imagesForArch differs between documents'],
-    ['over 5 MiB', `${yaml}#${'x'.repeat(5 * 1024 * 1024)}`, 'it is larger than 5 MiB'],
+    ['over 2 MiB', `${yaml}#${'x'.repeat(2 * 1024 * 1024)}`, 'it is larger than 2 MiB'],
+    ['with endless escapes', `["${'\\n'.repeat(1e6)}"]`, 'each document must be'],
     ['with runaway aliases', levels('[x]', (below) => `[${below}, ${below}, ${below}]`), 'its YAML aliases expand'],
     ['with runaway merges', levels('{ x: y }', (below) => `{ <<: [${below}, ${below}] }`), 'its YAML aliases expand'],
-    ['with a circular alias', 'pools: &a [*a]', 'its YAML aliases expand'],
-    ['with an alias to nothing', 'pools: *a', 'it is nested too deeply, or a YAML alias has no fitting anchor'],
+    ['with a circular alias', 'pools: &a [*a]', 'pool "#1"'],
+    ['with an alias to nothing', 'pools: *a', 'its YAML aliases expand to too much or lack an anchor'],
     ['with endless keys', Array.from({ length: 1e5 }, (_, n) => `k${n}: v`).join('\n'), 'it has too many entries'],
     ['with endless aliases', `a: &a x\nb: [${'*a,'.repeat(2000)}]`, 'it has too many entries'],
     ['with endless brackets', '['.repeat(1e6), 'it has too many entries'],
