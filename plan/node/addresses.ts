@@ -23,9 +23,7 @@ export function planAddresses(node: Node, machine: Machine, policy: NodePolicy, 
   const problems: Problem[] = [];
   const external = publicIps(node, machine, policy, problems);
   const internal =
-    machine.kind === 'cloud'
-      ? machine.networks.filter(({ id }) => id === networkId).map(({ ip }) => ip)
-      : forwardedIps(node, external, policy, problems);
+    machine.kind === 'cloud' ? privateIps(node, machine, networkId) : forwardedIps(node, external, policy, problems);
   const offered = [
     { type: 'Hostname', address: machine.name || node.name },
     ...external.map((address) => ({ type: 'ExternalIP', address })),
@@ -69,19 +67,24 @@ export function checkInternalIp(
   // An address that could have been forwarded has a warning of its own.
   const isExplained = machine.kind === 'robot' && policy.robot.forwardInternalIps;
   if (!lost || after.some(isInternal) || isExplained) return undefined;
-  const cure = cureForLost(canonical(lost.address), machine);
+  const cure =
+    machine.kind === 'robot'
+      ? 'set ROBOT_FORWARD_INTERNAL_IPS=true'
+      : "attach the server to the network in HCLOUD_NETWORK, or give the address as the kubelet's --node-ip and its range in LOTSE_NODE_IP_RANGES";
   return warning(
     'InternalIPRemoved',
     `The Node loses its InternalIP ${quote(lost.address)}, and gets no other: ${cure}`,
   );
 }
 
-function cureForLost(ip: string, machine: Machine): string {
-  if (machine.kind === 'robot') return 'set ROBOT_FORWARD_INTERNAL_IPS=true';
-  const network = machine.networks.find(({ id }) => holdsPrivately(machine, ip, id));
-  return network
-    ? `set HCLOUD_NETWORK to the network that has this address (${network.id}), which in the Helm chart takes networking.enabled=true`
-    : "attach the server to the network in HCLOUD_NETWORK, or give the address as the kubelet's --node-ip and its range in LOTSE_NODE_IP_RANGES";
+/**
+ * The server's address in HCLOUD_NETWORK. Without one, the Node keeps each InternalIP that its server still has in any
+ * network, because the API server and the CNI are using it.
+ */
+function privateIps(node: Node, machine: Machine, networkId?: number): string[] {
+  const inNetwork = machine.networks.filter(({ id }) => id === networkId).map(({ ip }) => ip);
+  if (inNetwork.length > 0) return inNetwork;
+  return [...new Set(addressesOf(node, 'InternalIP'))].filter((ip) => holdsPrivately(machine, ip));
 }
 
 function publicIps(node: Node, machine: Machine, policy: NodePolicy, problems: Problem[]): string[] {

@@ -41,10 +41,13 @@ describe('addresses', () => {
     });
   });
 
+  test('without HCLOUD_NETWORK, a Node keeps the InternalIP that its server still has', () => {
+    expect(plan(settled, cloud(), policy())).toEqual({ lines: [], problems: [] });
+  });
+
   const noForwarding = policy({ robot: { ...policy().robot, forwardInternalIps: false } });
 
   test.each([
-    ['networking is off', cloud(), policy(), /HCLOUD_NETWORK .*\(7\).*networking\.enabled=true/],
     ['the server is detached', cloud({ networks: [] }), policy(), /attach the server/],
     ['Robot addresses are not forwarded', dedicated({ ipv4: '203.0.113.1' }), noForwarding, /ROBOT_FORWARD/],
   ])('a lost InternalIP is a removal with a cure if %s', (_, machine, settings, cure) => {
