@@ -1,7 +1,9 @@
 import { z } from 'zod';
 import type { Project } from './project.js';
-import type { Network } from './resources.js';
+import { labelsSchema, type Network } from './resources.js';
 import { monotonicNow } from '../lib/time.js';
+
+const NODE_GROUP_LABEL = 'hcloud/node-group';
 
 /** A server type in one location. */
 export interface Availability {
@@ -19,6 +21,8 @@ export interface Offer {
   /** The names of server types whose record cannot be read. */
   unreadableTypes: string[];
   locations: string[];
+  /** The values of the label `hcloud/node-group` among the project's servers. */
+  nodeGroups: string[];
   /** Absent unless a network is configured. */
   network?: Network;
 }
@@ -40,11 +44,14 @@ const serverTypeSchema = z.object({ name: z.string(), locations: z.array(availab
 export async function readOffer({ transport, network }: Project): Promise<Offer> {
   const types = await transport.list('server_types', serverTypeSchema);
   const locations = await transport.list('locations', z.object({ name: z.string() }));
+  const query = { label_selector: NODE_GROUP_LABEL };
+  const members = await transport.list('servers', z.object({ labels: labelsSchema }), { query });
   return {
     readAt: Date.now(),
     serverTypes: types.values,
     unreadableTypes: types.unreadable.flatMap(({ name }) => name ?? []),
     locations: locations.values.map(({ name }) => name),
+    nodeGroups: [...new Set(members.values.flatMap(({ labels }) => labels[NODE_GROUP_LABEL] ?? []))],
     network: await network?.get(monotonicNow()),
   };
 }

@@ -7,7 +7,14 @@ import {
   type Found,
   type Rollout,
 } from '../../kube/autoscaler.js';
-import { nodesFlags, planConfig, SECRET_NAME, secretData, VARIABLE_KEY } from '../../plan/autoscaler/config.js';
+import {
+  nodesFlags,
+  planConfig,
+  poolsInSecret,
+  SECRET_NAME,
+  secretData,
+  VARIABLE_KEY,
+} from '../../plan/autoscaler/config.js';
 import { describeRollout, needsVariableKey, planRollout } from '../../plan/autoscaler/deployment.js';
 import { checkOffer } from '../../plan/autoscaler/offer.js';
 import type { Groups } from '../../plan/autoscaler/pool.js';
@@ -75,7 +82,10 @@ export async function dueWrites(pass: Pass, configMap: DataObject): Promise<Writ
 
   // Hetzner is asked only before a write, so that a converged pass costs no request.
   const { project, report } = pass;
-  const doubts = checkOffer(wanted.groups, await readOffer(project()));
+  const before = writes.secret
+    ? poolsInSecret(writes.secret.current?.data)
+    : wanted.groups.pools.map(({ name }) => name);
+  const doubts = checkOffer(wanted.groups, await readOffer(project()), before);
   report.problems.push(...doubts);
   // A subnet may yet be created, and nothing would tell us.
   report.recheck = stateOf(doubts) !== 'ready';

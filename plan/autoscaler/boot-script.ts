@@ -1,9 +1,13 @@
 // A boot script holds a join credential, so no message says anything of its content.
+import { isUtf8 } from 'node:buffer';
+import { decodeText } from '../../lib/text.js';
 import { blocked, warning, type Problem } from '../problem.js';
 import { at, type Pool } from './pool.js';
 
 /** Hetzner's limit for user data. */
-export const MAX_SCRIPT_BYTES = 32 * 1024;
+const MAX_USER_DATA_BYTES = 32 * 1024;
+/** The most that a file within that limit can take, if it is saved as UTF-16 with CRLF. */
+export const MAX_SCRIPT_BYTES = 4 * MAX_USER_DATA_BYTES + 2;
 
 export interface BootScript {
   /** Where it came from, for messages. */
@@ -13,39 +17,30 @@ export interface BootScript {
   bytes: Uint8Array;
 }
 
-/** `text` is absent if the script is refused. Otherwise it encodes to the very same bytes. */
+/** `text` is absent if the script is refused. Otherwise it is the script as Linux needs it, however it was saved. */
 export function readBootScript(
   pool: Pool,
   { origin, isInline, bytes }: BootScript,
 ): { text?: string; problems: Problem[] } {
   const about = (text: string): string => at(pool, `cloudInit (${origin}) ${text}`);
   const refuse = (text: string): { problems: Problem[] } => ({ problems: [blocked('InvalidBootScript', about(text))] });
-  if (bytes.length > MAX_SCRIPT_BYTES) {
-    return refuse("is over Hetzner's limit of 32 KiB: shorten it, or let it download the rest");
+  const tooLong = "is over Hetzner's limit of 32 KiB: shorten it, or let it download the rest";
+  if (bytes.length > MAX_SCRIPT_BYTES) return refuse(tooLong);
+  const decoded = decodeText(Buffer.from(bytes));
+  // A decoder puts U+FFFD for what it cannot read. NUL bytes are valid UTF-8, but mean UTF-16 without its mark.
+  if (decoded.includes('\0') || (decoded.includes('\uFFFD') && !isUtf8(bytes))) {
+    return refuse('is not UTF-8 text, which is all that JSON can carry: save it as UTF-8');
   }
-  const text = decode(bytes);
-  if (text === undefined) return refuse('is not UTF-8 text, which is all that JSON can carry: save it as UTF-8');
+  const text = withUnixLineEnds(decoded);
+  if (Buffer.byteLength(text) > MAX_USER_DATA_BYTES) return refuse(tooLong);
   if (text.trim() === '') return refuse('is empty, so servers would never join: put the boot script in it');
   if (isInline && isPath(text.trim())) {
     return refuse(`looks like a path, which Lotse does not follow: pass --cloud-init ${pool.group ?? pool.name}=FILE`);
   }
 
-  const doubts = [
-    text.startsWith('\uFEFF') && 'begins with a byte-order mark, so cloud-init may not run it: save it without one',
-    hasHarmfulLineEnds(text) && 'has CRLF or CR line ends, which break shell scripts: save it with LF',
-    isFolded(text) &&
-      'has only one line, which begins with "#", so nothing may run: keep its line breaks, in YAML with "|" and not ">"',
-  ].filter((doubt) => typeof doubt === 'string');
-  return { text, problems: doubts.map((doubt) => warning('DoubtfulBootScript', about(doubt))) };
-}
-
-function decode(bytes: Uint8Array): string | undefined {
-  try {
-    // NUL bytes are valid UTF-8, but mean UTF-16 without its mark.
-    return bytes.includes(0) ? undefined : new TextDecoder('utf-8', { fatal: true, ignoreBOM: true }).decode(bytes);
-  } catch {
-    return undefined;
-  }
+  const folded =
+    'has only one line, which begins with "#", so nothing may run: keep its line breaks, in YAML with "|" and not ">"';
+  return { text, problems: isFolded(text) ? [warning('DoubtfulBootScript', about(folded))] : [] };
 }
 
 /** YAML drops a tag such as !include, which leaves the path too. Base64 has slashes as well, but is long. */
@@ -55,10 +50,15 @@ function isPath(text: string): boolean {
 
 /** An #include needs no second line. */
 function isFolded(text: string): boolean {
-  return /^#(?!include)/.test(text) && !/[\r\n]/.test(text.trim());
+  return /^#(?!include)/.test(text) && !text.trim().includes('\n');
 }
 
-/** The frame of a MIME archive, as kops and Terraform write one, has CRLF by right. */
-function hasHarmfulLineEnds(text: string): boolean {
-  return /^(Content-Type|MIME-Version):/i.test(text) ? /^#!.*\r/m.test(text) : text.includes('\r');
+/**
+ * CRLF breaks a shell script. A MIME archive from kops or Terraform has CRLF in its frame by right, and LF in its
+ * parts. That stays as it is, because kops compares a checksum of it.
+ */
+function withUnixLineEnds(text: string): string {
+  const isArchive = /^(Content-Type|MIME-Version):/i.test(text);
+  const hasCleanParts = /(?<!\r)\n/.test(text) && !/^#!.*\r/m.test(text);
+  return isArchive && hasCleanParts ? text : text.replace(/\r\n?/g, '\n');
 }

@@ -1,4 +1,5 @@
 // What the autoscaler reads: its JSON, its --nodes flags, and the Secret that carries the JSON.
+import { z } from 'zod';
 import { stateOf, type Problem } from '../problem.js';
 import { readBootScript, type BootScript } from './boot-script.js';
 import { userDataLabel } from './kops.js';
@@ -48,6 +49,16 @@ export function planConfig(
 /** The `data` of the Secret. The variable's value is base64 itself, and so is encoded twice. */
 export function secretData(json: string, { fileOnly }: Groups): Record<string, string | undefined> {
   return { [VARIABLE_KEY]: fileOnly ? undefined : base64(base64(json)), [FILE_KEY]: base64(json) };
+}
+
+/** The names of the pools in a Secret's `data`. Undefined if it holds no configuration that Lotse can read. */
+export function poolsInSecret(data: Partial<Record<string, string>> = {}): string[] | undefined {
+  try {
+    const config: unknown = JSON.parse(Buffer.from(data[FILE_KEY] ?? '', 'base64').toString());
+    return Object.keys(z.object({ nodeConfigs: z.looseObject({}) }).parse(config).nodeConfigs);
+  } catch {
+    return undefined;
+  }
 }
 
 export function base64(text: string): string {

@@ -21,10 +21,13 @@ export interface Imported {
   /** Absent if anything was refused. */
   text?: string;
   hasScripts?: boolean;
+  /** With `secret`, the boot scripts by their key in that Secret. */
+  scripts?: Record<string, string>;
   problems: Problem[];
 }
 
-export function importGroups(source: InputFile, flags: string[]): Imported {
+/** With `secret`, the file names that Secret for each boot script instead of holding the script. */
+export function importGroups(source: InputFile, flags: string[], { secret }: { secret?: string } = {}): Imported {
   const problems: Problem[] = [];
   const place = { file: source.name };
   const json = readJson(source.bytes);
@@ -51,11 +54,17 @@ export function importGroups(source: InputFile, flags: string[]): Imported {
   }
   if (stateOf(problems) !== 'ready') return { problems };
 
-  const content = { ...tidy(settings, place, problems), pools: spanLocations(entries) };
+  const scripts: Record<string, string> = {};
+  const pools = spanLocations(entries).map(({ cloudInit, ...entry }) => {
+    if (secret === undefined || typeof cloudInit !== 'string') return { ...entry, cloudInit };
+    scripts[entry.name] = cloudInit;
+    return { ...entry, cloudInitSecret: `${secret}/${entry.name}` };
+  });
+  const content = { ...tidy(settings, place, problems), pools };
   const text = stringify(content, { lineWidth: 0, blockQuote: 'literal', aliasDuplicateObjects: false });
   const { groups, problems: found } = readGroups([{ name: source.name, bytes: Buffer.from(text) }]);
   const hasScripts = groups?.pools.some(({ cloudInit }) => cloudInit !== undefined);
-  return { text: groups && text, hasScripts, problems: [...problems, ...found] };
+  return { text: groups && text, hasScripts, scripts, problems: [...problems, ...found] };
 }
 
 /** The variable holds the JSON in base64, and a Secret's `data` encodes that once more. Gives the error as text. */
@@ -103,11 +112,11 @@ function tidy({ imagesForArch, ...rest }: Record<string, unknown>, place: Place,
 }
 
 /** Pools called `<group>-<location>` that are alike in all else become one entry. */
-function spanLocations(entries: Entry[]): object[] {
+function spanLocations(entries: Entry[]): (Record<string, unknown> & { name: string })[] {
   const groupOf = ({ name, location }: Entry): string =>
     name.endsWith(`-${location}`) ? name.slice(0, -location.length - 1) : name;
   const common = (entry: Entry): object => ({ ...entry, name: undefined, location: undefined });
-  return entries.flatMap((entry) => {
+  return entries.flatMap((entry): ReturnType<typeof spanLocations>[number] | [] => {
     const name = groupOf(entry);
     const members = entries.filter((other) => groupOf(other) === name);
     const areAlike = members.every((other) => other.name !== name && isDeepStrictEqual(common(other), common(entry)));

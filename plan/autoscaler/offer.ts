@@ -2,12 +2,15 @@
 import type { Offer } from '../../hetzner/offer.js';
 import { quote, type Problem } from '../problem.js';
 import { caution, refusal, type Groups, type Place, type Pool } from './pool.js';
+import { checkRename } from './rename.js';
 
-export function checkOffer(groups: Groups, offer: Offer): Problem[] {
+/** `before` names the pools that the autoscaler has now, if they are known. */
+export function checkOffer(groups: Groups, offer: Offer, before?: string[]): Problem[] {
   return [
     ...checkSubnet(groups, 'defaultSubnetIPRange', groups.defaultSubnetIPRange, offer),
     ...groups.pools.flatMap((pool) => [
       ...checkServer(pool, offer),
+      ...checkRename(pool, groups, { withServers: offer.nodeGroups, before }),
       ...checkSubnet(pool, 'subnetIPRange', pool.subnetIPRange, offer),
     ]),
   ];

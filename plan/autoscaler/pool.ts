@@ -1,6 +1,9 @@
 // What a groups file says, in either format. Fields that the autoscaler has keep its names.
 import { blocked, quote, warning, type Problem } from '../problem.js';
 
+/** A pool's servers are those that have its name in this Hetzner label. */
+export const NODE_GROUP_LABEL = 'hcloud/node-group';
+
 export interface Images {
   amd64?: string;
   arm64?: string;

@@ -2,9 +2,8 @@
 import { quote, type Problem } from '../problem.js';
 import { isLabelKey } from '../syntax/labels.js';
 import { poolName } from './fields.js';
-import { refusal, type Groups, type Pool } from './pool.js';
+import { NODE_GROUP_LABEL, refusal, type Groups, type Pool } from './pool.js';
 
-const NODE_GROUP_LABEL = 'hcloud/node-group';
 const MAX_PLACEMENT_GROUP = 10;
 
 export function checkPools(groups: Groups): Problem[] {

@@ -71,8 +71,8 @@ describe('the configuration', () => {
 });
 
 describe('a boot script', () => {
-  it('passes byte for byte', () => {
-    const scripts = fc.string({ unit: 'binary' }).map((text) => `${text.replaceAll('\0', '')}x`);
+  it('that is clean passes byte for byte', () => {
+    const scripts = fc.string({ unit: 'binary' }).map((text) => `x${text.replace(/[\0\r]/g, '')}`);
     fc.assert(
       fc.property(scripts, (script) => {
         expect(JSON.parse(configure(one, script).json!).nodeConfigs.web.cloudInit).toBe(script);
@@ -80,15 +80,23 @@ describe('a boot script', () => {
     );
   });
 
-  it.each([
-    ['\uFEFF#cloud-config\n', 'begins with a byte-order mark'],
-    ['#!/bin/sh set -e join\n', 'has only one line'],
-    ['#!/bin/sh\r\njoin\r\n', 'has CRLF'],
-    ['Content-Type: multipart/mixed\r\n\r\n#!/bin/sh\r\n', 'has CRLF'],
-  ])('%j passes with a warning', (script, text) => {
+  it.each([['#!/bin/sh set -e join\n', 'has only one line']])('%j passes with a warning', (script, text) => {
     const { json, problems } = configure(one, script);
     expect(JSON.parse(json!).nodeConfigs.web.cloudInit).toBe(script);
     expect(problems).toMatchObject([{ severity: 'warning', message: expect.stringContaining(text) }]);
+  });
+
+  it.each<[string, (clean: string) => string | Buffer]>([
+    ['CRLF', (clean) => clean.replaceAll('\n', '\r\n')],
+    ['CR', (clean) => clean.replaceAll('\n', '\r')],
+    ['a byte-order mark', (clean) => `\uFEFF${clean}`],
+    ['UTF-16 and CRLF', (clean) => Buffer.from(`\uFEFF${clean.replaceAll('\n', '\r\n')}`, 'utf16le')],
+  ])('gives the same result with %s', (_, save) => {
+    const atTheLimit = 'x\n'.repeat(16 * 1024);
+    for (const clean of ['#!/bin/sh\njoin Größe\n', 'Content-Type: multipart/mixed\n\n#!/bin/sh\n', atTheLimit]) {
+      const { json, problems } = configure(one, save(clean));
+      expect([JSON.parse(json!).nodeConfigs.web.cloudInit, problems]).toEqual([clean, []]);
+    }
   });
 
   it('may be one line that includes another', () => {
@@ -111,7 +119,9 @@ describe('a boot script', () => {
   });
 
   it('may have CRLF in the frame of a MIME archive', () => {
-    expect(configure(one, 'Content-Type: multipart/mixed\r\n\r\n#!/bin/sh\njoin\n\r\n').problems).toEqual([]);
+    const archive = 'Content-Type: multipart/mixed\r\n\r\n#!/bin/sh\njoin\n\r\n';
+    const { json, problems } = configure(one, archive);
+    expect([JSON.parse(json!).nodeConfigs.web.cloudInit, problems]).toEqual([archive, []]);
   });
 
   it.each([

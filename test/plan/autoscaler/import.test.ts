@@ -78,6 +78,14 @@ describe('an import', () => {
     fc.assert(property, { seed: 14, numRuns: 30, examples: [[['\u2028', '\uFEFF'], 'a']] });
   });
 
+  it('can leave the boot scripts to a Secret', () => {
+    const source = { name: 'config.json', bytes: Buffer.from(config) };
+    const { text, scripts, hasScripts } = importGroups(source, flags, { secret: 'boot' });
+    const inline = groupsOf(run(config).text!).pools;
+    const found = groupsOf(text!).pools.map(({ cloudInitSecret: at }) => [at!.name, scripts![at!.key!]]);
+    expect([hasScripts, found]).toEqual([false, inline.map(({ cloudInit }) => ['boot', cloudInit])]);
+  });
+
   it('gives one file whatever the order of keys, and warns of a missing boot script', () => {
     const reversed = (_: string, value: object) =>
       value?.constructor === Object ? Object.fromEntries(Object.entries(value).reverse()) : value;
