@@ -70,7 +70,7 @@ describe('plan -f', () => {
           key: 'shop/shop',
           changes: [
             { removal: false },
-            { monthlyPrice: { loadBalancer: 'shop' }, creates: { listeners: [{ port: 80 }, { port: 443 }] } },
+            { monthlyPrice: { loadBalancer: 'shop' }, creates: { listeners: [{ port: 443 }, { port: 80 }] } },
           ],
         },
       ],
