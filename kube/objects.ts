@@ -196,18 +196,34 @@ export interface EndpointSlice extends KubeObject {
   service: string;
   /** Names of the Nodes that have a ready endpoint, sorted. */
   readyNodes: string[];
+  /** The same with endpoints that are terminating, but still answer. */
+  servingNodes: string[];
+  /** The UIDs of the ready pods, sorted. An endpoint that is no pod has its address here. */
+  readyPods: string[];
 }
+
+const endpointSchema = z.object({
+  nodeName: text,
+  addresses: list(z.string()),
+  targetRef: z.object({ uid: text }).nullish(),
+  conditions: z.object({ ready: z.boolean().nullish(), serving: z.boolean().nullish() }).optional(),
+});
 
 export const endpointSliceSchema: z.ZodType<EndpointSlice> = z
   .object({
     metadata: metadataSchema,
-    endpoints: list(z.object({ nodeName: text, conditions: z.object({ ready: z.boolean().nullish() }).optional() })),
+    endpoints: list(endpointSchema),
   })
   .transform(({ metadata, endpoints }) => {
     const ready = endpoints.filter(({ conditions }) => conditions?.ready !== false);
+    const serving = endpoints.filter(({ conditions }) => (conditions?.serving ?? conditions?.ready) !== false);
+    const nodesOf = (some: typeof endpoints): string[] =>
+      [...new Set(some.flatMap(({ nodeName }) => nodeName ?? []))].sort();
     return {
       ...metadata,
       service: `${metadata.namespace}/${metadata.labels['kubernetes.io/service-name']}`,
-      readyNodes: [...new Set(ready.flatMap(({ nodeName }) => nodeName ?? []))].sort(),
+      readyNodes: nodesOf(ready),
+      servingNodes: nodesOf(serving),
+      readyPods: ready.flatMap(({ targetRef, addresses }) => targetRef?.uid ?? addresses[0] ?? []).sort(),
     };
   });

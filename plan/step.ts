@@ -34,6 +34,8 @@ export interface Step<C extends Change = Change> {
     earlierStep?: string;
   };
   removal: boolean;
+  /** Clients suffer until it is made, so it goes before other work. */
+  endsOutage?: true;
   /** Exact, for `lotse plan`, the log and Events. */
   description: string;
   /** Short, for a row of the workflow's timeline. */
