@@ -1,12 +1,17 @@
-// Finds Lotse and HCCM in a cluster, for the commands that run outside their pods.
+// Finds Lotse and HCCM in a cluster.
 import type { HttpInfo } from '@kubernetes/client-node';
+import type { Logger } from 'pino';
 import { z } from 'zod';
 import { parseReply, type KubeApi } from './api.js';
 import { podSpecSchema, type SecretEntry } from './autoscaler-pod.js';
 import { AppsV1Api, CoreV1Api } from './client-node.js';
+import { metadataSchema, type KubeObject } from './objects.js';
+import { Store } from './store.js';
 
 /** A container's name or the last part of its image. After an image swap, Lotse runs under HCCM's names. */
 const CONTROLLER = /(^|\/)(lotse|hcloud-cloud-controller-manager)([:@][^/]*)?$/;
+/** Syself's fork is called hetzner-cloud-controller-manager, and its test builds have a suffix. */
+const HCCM_IMAGE = /(^|\/)(hcloud|hetzner)-cloud-controller-manager(-[\w-]+)?([:@][^/]*)?$/;
 
 const words = z.array(z.string()).default([]);
 const source = z.object({ name: z.string().default(''), optional: z.boolean().default(false) });
@@ -34,11 +39,13 @@ export interface Controller extends z.output<typeof containerSchema> {
   /** Such as `deployment/lotse`, or the name of a pod. */
   owner: string;
   isRunning: boolean;
+  /** The Node of a pod. */
+  node?: string;
   /** By variable: where the file that it names comes from. */
   files: Map<string, SecretEntry[]>;
 }
 
-const specSchema = z.looseObject({ containers: z.array(z.unknown()) });
+const specSchema = z.looseObject({ nodeName: z.string().optional(), containers: z.array(z.unknown()) });
 const metadata = z.object({ name: z.string(), deletionTimestamp: z.string().nullish() });
 const workloadSchema = z.object({
   metadata,
@@ -79,8 +86,33 @@ export function literal({ env }: Controller, variable: string): string | undefin
 }
 
 /** By the image, for after an image swap Lotse has HCCM's other names. */
-export function isHccm({ image }: Controller): boolean {
-  return CONTROLLER.exec(image)?.[2] === 'hcloud-cloud-controller-manager';
+export function isHccm({ image }: { image: string }): boolean {
+  return HCCM_IMAGE.test(image);
+}
+
+export interface RunningPod extends KubeObject {
+  /** Set if the pod runs HCCM. `words` are that container's command and arguments. */
+  hccm?: { nodeName: string; words: string[] };
+}
+
+const runningPodSchema: z.ZodType<RunningPod> = z
+  .object({
+    metadata: metadataSchema,
+    spec: z.object({
+      nodeName: z.string().default(''),
+      containers: z.array(containerSchema.pick({ image: true, command: true, args: true })),
+    }),
+  })
+  .transform(({ metadata, spec: { nodeName, containers } }) => {
+    const found = containers.find(isHccm);
+    const hccm = found && { nodeName, words: [...found.command, ...found.args] };
+    // A large cluster has thousands of these pods, so nothing is kept that is not needed.
+    return { ...metadata, labels: {}, annotations: {}, hccm };
+  });
+
+/** Every installer labels HCCM's pods in its own way, so no label selects them. */
+export function runningPods(api: KubeApi, namespace: string, log: Logger): Store<RunningPod> {
+  return new Store(api, `/api/v1/namespaces/${namespace}/pods`, runningPodSchema, log, 'status.phase=Running');
 }
 
 /** Those that run rather than those that do not, and of them those that act rather than only observe. */
@@ -104,5 +136,10 @@ function controllerIn(
   const container = found ?? (orFirst ? containers[0] : undefined);
   if (!container) return undefined;
   const { variables = [] } = podSpecSchema.parse(spec).containers.find(({ name }) => name === container.name) ?? {};
-  return { ...container, ...about, files: new Map(variables.map(({ name, files }) => [name, files])) };
+  return {
+    ...container,
+    ...about,
+    node: spec.nodeName,
+    files: new Map(variables.map(({ name, files }) => [name, files])),
+  };
 }

@@ -68,6 +68,10 @@ export const metrics = {
     help: '1 for each Node or Service that has lotse/paused, and for the Namespace kube-system if that has.',
     labelNames: ['kind', 'name'],
   }),
+  hccmRunning: new Gauge({
+    name: 'lotse_hccm_running',
+    help: '1 while Lotse holds its changes back because HCCM is still running.',
+  }),
   heldBack: new Gauge({
     name: 'lotse_held_back_changes',
     help: 'Changes that a pause or observe mode holds back, as of the last sweep.',
@@ -83,6 +87,16 @@ export const metrics = {
     name: 'lotse_node_repair_state',
     help: '1 for each of these states that a Node is in: fenced, repairing, powered_off and given_up.',
     labelNames: ['name', 'state'],
+  }),
+  poolServers: new Gauge({
+    name: 'lotse_pool_servers',
+    help: 'Servers of each pool by state: ready, joining, not_ready, out_of_date and retired_type. A server can be in several.',
+    labelNames: ['pool', 'state'],
+  }),
+  poolState: new Gauge({
+    name: 'lotse_pool_state',
+    help: '1 for each of these states that a pool is in: below_min, rolling, draining and halted.',
+    labelNames: ['pool', 'state'],
   }),
   lastSweep: new Gauge({ name: 'lotse_last_sweep_timestamp_seconds', help: 'When the last sweep finished.' }),
   pendingWakeUps: new Gauge({ name: 'lotse_pending_wakeups', help: 'Wake-ups that Temporal has not yet taken.' }),

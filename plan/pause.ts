@@ -1,5 +1,7 @@
-// What holds writes back: `lotse/paused` on a Node, a Service or the Namespace kube-system, and observe mode.
+// What holds writes back: `lotse/paused` on a Node, a Service or the Namespace kube-system, observe mode, and an HCCM
+// that still runs.
 import type { KubeObject, Node } from '../kube/objects.js';
+import { hccmIsRunning } from './hccm.js';
 import { quote, type HeldStep, type Problem } from './problem.js';
 import type { StepPlan } from './step.js';
 import { anyCase, goBoolean } from './syntax/values.js';
@@ -13,6 +15,8 @@ export interface Pauses {
   observing: boolean;
   /** Absent if it may not be read. */
   kubeSystem?: KubeObject;
+  /** The `<namespace>/<name>` of a pod in which HCCM is at work. */
+  hccmPod?: string;
   /** When this process last saw a pause end: by the key of a Service, and under `ANY_SERVICE` for a Node or the cluster. */
   endedAt?: ReadonlyMap<string, number>;
 }
@@ -33,6 +37,11 @@ const KUBERNETES_ONLY = [
   ...['liftTaint', 'noteServer', 'endRepair'],
   ...['claim', 'note', 'publish', 'release'],
 ];
+
+/** Steps that end an outage. HCCM knows nothing of them, so it cannot undo them. */
+const ENDS_OUTAGE = ['assignAddress', 'powerOn'];
+/** Steps that only keep Lotse's own notes, or finish a repair. HCCM touches none of that. */
+const OWN_NOTES = ['note', 'noteServer', 'liftTaint', 'endRepair'];
 
 /** The pause that an object's own annotation asks for. A bad value pauses too: a typing error must not cost the protection. */
 export function pauseOn(kind: Pausable, object: KubeObject | undefined): Problem | undefined {
@@ -58,10 +67,23 @@ export function ownPause(kind: Pausable, object: KubeObject | undefined): Proble
   return pause && { ...pause, suspends: true };
 }
 
-/** What holds back a step of this kind, whichever object it is for. */
-export function generalPause({ observing, kubeSystem }: Pauses, kind: string): Problem | undefined {
+/** What the sweep shows as holding back the whole cluster, observe mode aside. */
+export function clusterPause({ kubeSystem, hccmPod }: Pauses): Problem | undefined {
+  return pauseOn('Namespace', kubeSystem) ?? (hccmPod === undefined ? undefined : hccmIsRunning(hccmPod));
+}
+
+/** What holds back a step of this kind, whichever object it is for. Give several kinds for steps that rest on one another. */
+export function generalPause({ observing, kubeSystem, hccmPod }: Pauses, ...kinds: string[]): Problem | undefined {
+  if (kinds.length === 0) return undefined;
   if (observing) return observeMode;
-  return KUBERNETES_ONLY.includes(kind) ? undefined : pauseOn('Namespace', kubeSystem);
+  const passesPause = kinds.every((kind) => KUBERNETES_ONLY.includes(kind));
+  const passesHccm =
+    kinds.some((kind) => ENDS_OUTAGE.includes(kind)) || kinds.every((kind) => OWN_NOTES.includes(kind));
+  return clusterPause({
+    observing,
+    kubeSystem: passesPause ? undefined : kubeSystem,
+    hccmPod: passesHccm ? undefined : hccmPod,
+  });
 }
 
 export function nodePause(pauses: Pauses, node: Node | undefined, kind: string): Problem | undefined {

@@ -93,8 +93,8 @@ export async function runController(
 
   // No activity may run before the cluster is known, for an empty one would look like one whose Nodes have left.
   await starter.start();
-  // Nor before it is known whether the cluster is paused.
-  await watchPauses(context, stop);
+  // Nor before it is known whether the cluster is paused, or HCCM still runs.
+  await watchPauses(context, settings.election && `${settings.leaseNamespace}/${settings.leaseName}`, stop);
   const isTemporalLost = (): boolean =>
     monotonicNow() - (monitor.unreachableSince ?? Infinity) >= settings.directPathAfter;
   void monitor.run(stop);

@@ -145,6 +145,38 @@ test('a pause of the cluster outlasts a restart and binds the direct path, while
   for (const id of [web, 'node/n4']) await see.reaches(stack, id);
 });
 
+test('nothing is written while an HCCM without a Lease runs on a Ready Node, from the first moment on', async () => {
+  const { sim, kube, lotse } = stack;
+  const metadata = { name: 'hccm', namespace: 'kube-system' };
+  const container = {
+    name: 'hccm',
+    image: 'hetznercloud/hcloud-cloud-controller-manager:v1',
+    args: ['--leader-elect=false'],
+  };
+  const spec = { nodeName: 'n4', serviceAccountName: 'lotse', containers: [container] };
+  const setPhase = (phase: string) =>
+    kube.patch('/api/v1/namespaces/kube-system/pods/hccm/status', { status: { phase } });
+  await lotse.stop();
+  await kube.apply([{ apiVersion: 'v1', kind: 'Pod', metadata, spec }]);
+  await setPhase('Running');
+  await removeRouteOf('n1');
+  sim.log.clear();
+  await lotse.start();
+
+  const { problems } = await see.reaches(stack, 'node/n1', 'paused');
+  expect(problems).toMatchObject([{ reason: 'HccmIsRunning', message: about('kube-system/hccm') }]);
+  expect(await metric(lotse, 'lotse_hccm_running')).toBe(1);
+  expect(sim.log.writes()).toEqual([]);
+
+  await kube.setReady('n4', 'Unknown');
+  await isServed(stack, 'n1');
+  await kube.setReady('n4', true);
+  await expect.poll(() => metric(lotse, 'lotse_hccm_running')).toBe(1);
+  await setPhase('Succeeded');
+  await expect.poll(() => metric(lotse, 'lotse_hccm_running')).toBe(0);
+  for (const id of [web, 'node/n1', 'node/n4']) await see.reaches(stack, id);
+});
+
 test("an observer keeps out of a leader's namespace, attempts no write, and logs a lasting difference once", async () => {
   const { sim, kube, cluster, lotse } = stack;
   const serviceAccount = await grantAccess(kube, { chartValues: { mode: 'observe' } });
