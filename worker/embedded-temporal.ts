@@ -1,6 +1,7 @@
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { accessSync, constants } from 'node:fs';
+import type { Server } from 'node:http';
 import { createServer, type AddressInfo } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { createInterface } from 'node:readline';
@@ -8,6 +9,7 @@ import type { Logger } from 'pino';
 import { messageOf } from '../lib/errors.js';
 import { monotonicNow, pause, SECOND } from '../lib/time.js';
 import { TUNING_FLAGS, TUNING_VARIABLES } from './embedded-tuning.js';
+import { serveUi } from './embedded-ui.js';
 import type { TemporalSettings } from './settings/temporal.js';
 import { prepareStateDir, setAside } from './state-dir.js';
 
@@ -44,6 +46,9 @@ export interface ServerRun {
 export class EmbeddedTemporal {
   current?: ServerRun;
   private database?: string;
+  private ui?: Server;
+  /** Where the server itself serves the UI, behind `ui`. */
+  private innerUiPort?: number;
 
   private constructor(
     private readonly settings: TemporalSettings,
@@ -74,11 +79,12 @@ export class EmbeddedTemporal {
   }
 
   async run(stop: AbortSignal): Promise<void> {
+    this.ui = await this.openUi();
     let storageFaults = 0;
     for (let failures = 0; !stop.aborted; failures++) {
       const startedAt = monotonicNow();
       const { output, wasKilled } = await this.runOnce(stop);
-      if (stop.reason !== undefined) return;
+      if (stop.reason !== undefined) break;
       this.log.warn('The embedded Temporal has stopped, and is started again');
       const hasRun = monotonicNow() - startedAt > 30 * SECOND;
       if (hasRun) failures = storageFaults = 0;
@@ -86,6 +92,20 @@ export class EmbeddedTemporal {
       if (UNWRITABLE.test(output)) this.useMemory('its disk is full, or fails');
       else if (DAMAGE.test(output) || hasRefusedToStart) this.giveUpDatabase(++storageFaults);
       await pause(Math.min(100 * 2 ** failures, 10 * SECOND), stop);
+    }
+    this.ui?.close();
+  }
+
+  private async openUi(): Promise<Server | undefined> {
+    const { uiPort } = this.settings.embedded;
+    if (uiPort === 0) return undefined;
+    try {
+      const ui = await serveUi(HOST, uiPort, () => this.innerUiPort);
+      this.log.info(`The Temporal UI is at http://${HOST}:${uiPort}`);
+      return ui;
+    } catch {
+      this.log.warn(`Port ${uiPort} is taken, so there is no Temporal UI: set LOTSE_TEMPORAL_UI_PORT`);
+      return undefined;
     }
   }
 
@@ -107,11 +127,8 @@ export class EmbeddedTemporal {
   }
 
   private async serverArgs(): Promise<string[]> {
-    const { namespace, embedded } = this.settings;
-    const uiPort = embedded.uiPort === 0 ? undefined : await freePort(embedded.uiPort);
-    if (embedded.uiPort !== 0 && !uiPort)
-      this.log.warn(`Port ${embedded.uiPort} is taken, so there is no Temporal UI: set LOTSE_TEMPORAL_UI_PORT`);
-    if (uiPort) this.log.info(`The Temporal UI is at http://${HOST}:${uiPort}`);
+    const { namespace } = this.settings;
+    this.innerUiPort = this.ui && (await freePort(0));
     return [
       ...[
         'server',
@@ -121,7 +138,7 @@ export class EmbeddedTemporal {
         `--namespace=${namespace}`,
         '--log-level=error',
       ],
-      ...(uiPort ? ['--ui-port', String(uiPort)] : ['--headless']),
+      ...(this.innerUiPort ? [`--ui-port=${this.innerUiPort}`] : ['--headless']),
       ...(this.database ? ['--db-filename', this.database] : []),
       ...TUNING_FLAGS,
     ];

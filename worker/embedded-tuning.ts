@@ -7,6 +7,9 @@ const pragmas = ['journal_mode=WAL', 'synchronous=NORMAL', 'temp_store=MEMORY'];
 const dynamicConfig = {
   'frontend.enableServerVersionCheck': false,
 
+  // A web page could otherwise reach the server's HTTP API by pointing its own name at 127.0.0.1.
+  'frontend.httpAllowedHosts': ['127.0.0.1:*'],
+
   // Latency.
   'system.enableActivityEagerExecution': true,
   'history.transferProcessorMaxPollRPS': 1000,

@@ -5,6 +5,7 @@ import { createSecureContext } from 'node:tls';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, register } from 'prom-client';
 import { messageOf } from '../lib/errors.js';
+import { isInsideCluster, type NodeAddresses } from './access.js';
 import type { SecurePort } from './settings/settings.js';
 
 /** Each returns what is wrong, or nothing. */
@@ -14,13 +15,19 @@ export interface Probes {
 }
 
 /** Serves /metrics, /healthz and /readyz. As with HCCM, a port that is taken is no reason to stop. */
-export function serveHttp(address: { host?: string; port: number }, probes: Probes, log: Logger): Server {
+export function serveHttp(
+  address: { host?: string; port: number },
+  probes: Probes,
+  nodes: () => NodeAddresses[],
+  log: Logger,
+): Server {
   // The default of 10 ms would wake an idle process a hundred times a second.
   collectDefaultMetrics({ eventLoopMonitoringPrecision: 500 });
   const server = createServer((request, response) => {
     if (pathOf(request) !== '/metrics') answerProbe(probes, request, response);
     else {
-      register.metrics().then(
+      const isInside = isInsideCluster(request.socket.remoteAddress ?? '', nodes());
+      (isInside ? register.metrics() : metricsForOutsiders()).then(
         (text) => reply(response, 200, text, register.contentType),
         (error: unknown) => reply(response, 500, messageOf(error)),
       );
@@ -33,6 +40,16 @@ export function serveHttp(address: { host?: string; port: number }, probes: Prob
     ),
   );
   return server.listen(address);
+}
+
+/** What HCCM shows to anybody too. Lotse's own metrics name Services, Nodes and addresses. */
+async function metricsForOutsiders(): Promise<string> {
+  const names = register.getMetricsAsArray().map(({ name }) => name);
+  const shown = names
+    .filter((name) => !name.startsWith('lotse_'))
+    .map((name) => register.getSingleMetricAsString(name));
+  const remark = '# The lotse_* metrics are served only to private addresses and to those of the cluster.';
+  return `${[remark, ...(await Promise.all(shown))].join('\n')}\n`;
 }
 
 /** Serves /healthz and /readyz where a manifest for HCCM probes them. Not /metrics, which HCCM shows there only after a login. */

@@ -1,4 +1,7 @@
+import { once } from 'node:events';
 import { existsSync, readdirSync, readFileSync, readlinkSync, rmSync, writeFileSync } from 'node:fs';
+import { get } from 'node:http';
+import { connect } from 'node:net';
 import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { expect, test } from 'vitest';
@@ -33,6 +36,16 @@ async function serves(name: string) {
   await isServed(stack, name);
 }
 
+/** Undefined from a port that does not speak HTTP. */
+function statusFor(port: string | number, host: string) {
+  return new Promise((resolve) => {
+    const request = get({ host: '127.0.0.1', port, path: '/api/v1/namespaces', headers: { host } }, (reply) =>
+      resolve(reply.resume().statusCode),
+    );
+    request.on('error', () => resolve(undefined));
+  });
+}
+
 /** The addresses that a process listens on, in the kernel's hexadecimal. */
 function listeners(pid: number): string[] {
   const target = (fd: string) => (existsSync(`/proc/${pid}/fd/${fd}`) ? readlinkSync(`/proc/${pid}/fd/${fd}`) : '');
@@ -57,6 +70,21 @@ test('history is kept for an hour, and the UI is served', async () => {
   expect(await page.text()).toContain('<html');
 });
 
+test.for([
+  ['localhost:8234', 200],
+  ['rebound.example:8234', 403],
+  ['127.0.0.1.rebound.example', 403],
+] as const)('the UI answers the Host %s with %i', async ([host, status]) => {
+  expect(await statusFor(stack.lotse.env.LOTSE_TEMPORAL_UI_PORT!, host)).toBe(status);
+});
+
+onLinux("the server's HTTP API refuses a foreign Host too", async () => {
+  const ports = listeners(serverPid()).map((address) => parseInt(address.split(':')[1]!, 16));
+  const answers = (port: number) =>
+    Promise.all([`127.0.0.1:${port}`, 'rebound.example'].map((host) => statusFor(port, host)));
+  expect(await Promise.all(ports.map(answers))).toContainEqual([200, 403]);
+});
+
 test("the UI can search by state, and show a workflow's call stack", async () => {
   const query = "LotseState = 'ready' AND WorkflowType = 'node'";
   await expect.poll(() => ask(async (client) => (await client.workflow.count(query)).count)).toBe(firstNodes.length);
@@ -79,10 +107,10 @@ test("a dead process's activity is retried before it times out", async () => {
   await isServed(stack, 'orphaned');
 });
 
-onLinux('the server listens on loopback alone, Lotse on one port, and the server is given no secret', () => {
+onLinux('the server listens on loopback alone, Lotse on two ports, and the server is given no secret', () => {
   const hosts = listeners(serverPid()).map((address) => address.split(':')[0]);
   expect(new Set(hosts)).toEqual(new Set(['0100007F']));
-  expect(listeners(stack.lotse.pid!)).toHaveLength(1);
+  expect(listeners(stack.lotse.pid!)).toHaveLength(2);
   expect(readFileSync(`/proc/${serverPid()}/environ`, 'utf8')).not.toContain(stack.sim.token);
 });
 
@@ -95,11 +123,12 @@ test('a server that dies is started again, on its database', async () => {
 });
 
 test('the server dies with a kill -9 of Lotse', async () => {
-  const isUp = () =>
-    fetch(`http://127.0.0.1:${stack.lotse.env.LOTSE_TEMPORAL_UI_PORT}/`).then(
-      () => true,
-      () => false,
-    );
+  const isUp = async () => {
+    const socket = connect(Number(stack.lotse.env.LOTSE_TEMPORAL_PORT), '127.0.0.1');
+    const [{ status }] = await Promise.allSettled([once(socket, 'connect')]);
+    socket.destroy();
+    return status === 'fulfilled';
+  };
   expect(await isUp()).toBe(true);
   await stack.lotse.kill();
   await expect.poll(isUp).toBe(false);

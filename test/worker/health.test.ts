@@ -26,7 +26,7 @@ test.each([
 
 test('/healthz answers 503 and says what is stuck', async () => {
   const probes = { liveness: () => ['the worker is stuck'], readiness: () => [] };
-  const server = serveHttp({ host: '127.0.0.1', port: 0 }, probes, pino({ enabled: false }));
+  const server = serveHttp({ host: '127.0.0.1', port: 0 }, probes, () => [], pino({ enabled: false }));
   onTestFinished(() => void server.close());
   await once(server, 'listening');
   const get = async (path: string) => {
