@@ -6,6 +6,8 @@ import { messageOf } from '../lib/errors.js';
 import { pause, SECOND } from '../lib/time.js';
 import type { ElectionSettings } from './settings/settings.js';
 
+const TICK = SECOND / 2;
+
 /** Unlike `performance.now()`, this goes on while the machine is suspended. Unlike the date, it is never set. */
 const sinceBoot = (): number => uptime() * SECOND;
 
@@ -40,20 +42,34 @@ export class Leadership {
     }
   }
 
-  /** To be called right before each write: a process that was frozen may get to one before any timer fires. */
+  /**
+   * To be called right before each write: a process that was frozen may get to one before any timer fires. Past the
+   * deadline it throws, because a standby may be about to take over. Writes go on once a renewal has succeeded.
+   */
   checkDeadline(): void {
-    if (this.renewedAt !== undefined && sinceBoot() - this.renewedAt > this.settings.renewDeadline) this.onLost();
+    if (this.renewedAt !== undefined && sinceBoot() - this.renewedAt > this.settings.renewDeadline)
+      throw new Error('Lotse is late in renewing its Lease, and writes nothing until it has');
   }
 
-  /** Renews until `stop` aborts. Calls `onLost` on time even if a request hangs. */
+  /**
+   * Renews until `stop` aborts. Calls `onLost` when another process has the Lease, or when renewals have failed for
+   * the length of the deadline. Time in which this process could not run does not count: on a starved CPU, loading
+   * Temporal's SDK can take that long, and a restart would only load it again.
+   */
   async keep(stop: AbortSignal): Promise<void> {
-    const deadline = setInterval(() => this.checkDeadline(), SECOND / 2);
+    // An interval fires once after a stall, however long that was.
+    let ticksSinceRenewal = 0;
+    const ticking = setInterval(() => {
+      if (++ticksSinceRenewal * TICK > this.settings.renewDeadline) this.onLost();
+    }, TICK);
     for (;;) {
       await pause(this.settings.retryPeriod, stop);
       if (stop.aborted) break;
-      if ((await this.tryToHold()) === 'taken') this.onLost();
+      const outcome = await this.tryToHold();
+      if (outcome === 'taken') this.onLost();
+      if (outcome === 'held') ticksSinceRenewal = 0;
     }
-    clearInterval(deadline);
+    clearInterval(ticking);
   }
 
   /** Lets a standby take over at once. */

@@ -1,4 +1,5 @@
 import { setMaxListeners } from 'node:events';
+import { KubeApi } from '../kube/api.js';
 import { clusterOf } from '../kube/config.js';
 import { Events } from '../kube/events.js';
 import { Lease } from '../kube/lease.js';
@@ -40,7 +41,7 @@ export async function run(args: string[]): Promise<number> {
   for (const warning of settings.warnings) log.warn(warning);
 
   const probes: Probes = { liveness: () => [], readiness: () => ['starting'] };
-  if (settings.listen) serveHttp(settings.listen, probes, log);
+  if (settings.listen) serveHttp(settings.listen, probes, () => connections.cluster.nodes.all, log);
   if (settings.securePort) void serveHttps(settings.securePort, probes, log);
   const overdue = once(stopping.signal).then(() => pause(SHUTDOWN_LIMIT));
   const refusal = await Promise.race([verifyToken(connections), once(stopping.signal)]);
@@ -65,10 +66,12 @@ async function verifyToken({ project, log }: Connections): Promise<string | unde
   return undefined;
 }
 
-function electionOf({ settings: { election, leaseNamespace }, cluster, log }: Connections): Leadership | undefined {
+function electionOf({ settings: { election, leaseNamespace, kubeConfig }, log }: Connections): Leadership | undefined {
   if (!election) return undefined;
+  // A client of its own, so that a renewal waits behind no other request, and passes when other writes are refused.
+  const api = new KubeApi(kubeConfig);
   // A renewal on a dead connection must fail while there is still time for another.
-  const lease = new Lease(cluster.api, leaseNamespace, election.name, Math.ceil(election.renewDeadline / 2));
+  const lease = new Lease(api, leaseNamespace, election.name, Math.ceil(election.renewDeadline / 2));
   return new Leadership(lease, election, log, () => {
     // Only ending the process stops every write at once.
     log.fatal('The Lease is lost');

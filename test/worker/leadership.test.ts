@@ -1,25 +1,65 @@
 import { pino } from 'pino';
-import { expect, test, vi } from 'vitest';
-import type { Lease } from '../../kube/lease.js';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import type { Lease, LeaseObject } from '../../kube/lease.js';
+import { HOUR } from '../../lib/time.js';
 import { Leadership } from '../../worker/leadership.js';
 import { isOtherCluster } from '../../worker/namespace-claim.js';
 
 const machine = vi.hoisted(() => ({ uptime: 100 }));
 vi.mock('node:os', async (original) => ({ ...(await original<object>()), uptime: () => machine.uptime }));
 
-test('time spent suspended, which no timer sees, counts against the deadline', async () => {
-  const lease = { read: async () => ({ metadata: {}, spec: {} }), write: async () => undefined } as unknown as Lease;
-  const settings = { name: 'lease', leaseDuration: 15_000, renewDeadline: 10_000, retryPeriod: 2000 };
-  const leadership = new Leadership(lease, settings, pino({ enabled: false }), () => {
-    throw new Error('lost');
-  });
-  // Taking the Lease is a write too.
+const settings = { name: 'lease', leaseDuration: 1500, renewDeadline: 1000, retryPeriod: 200 };
+
+/** A leader on a Lease in memory. */
+async function lead() {
+  const server = { lease: { metadata: {}, spec: {} } as LeaseObject, isDown: false, writes: 0 };
+  const lease = {
+    read: async () => (server.isDown ? Promise.reject(new Error('down')) : server.lease),
+    write: async (next: LeaseObject) => void Object.assign(server, { lease: next, writes: server.writes + 1 }),
+  } as unknown as Lease;
+  const stop = new AbortController();
+  onTestFinished(() => stop.abort());
+  const onLost = vi.fn(() => stop.abort() as never);
+  const leadership = new Leadership(lease, settings, pino({ enabled: false }), onLost);
+  await leadership.acquire(stop.signal);
+  void leadership.keep(stop.signal);
+  return { server, leadership, onLost };
+}
+
+test('time spent suspended, which no timer sees, counts against the deadline for writes', async () => {
+  const { leadership } = await lead();
+  machine.uptime += 0.9;
   expect(() => leadership.checkDeadline()).not.toThrow();
-  await leadership.acquire(new AbortController().signal);
-  machine.uptime += 9;
+  machine.uptime += 0.2;
+  expect(() => leadership.checkDeadline()).toThrow('late in renewing');
+});
+
+test('a leader that was stalled past its deadline writes again once it has renewed, and does not exit', async () => {
+  const { server, leadership, onLost } = await lead();
+  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, settings.leaseDuration);
+  machine.uptime += settings.leaseDuration / 1000;
+  expect(() => leadership.checkDeadline()).toThrow();
+  await expect.poll(() => server.writes).toBeGreaterThan(1);
   expect(() => leadership.checkDeadline()).not.toThrow();
-  machine.uptime += 2;
-  expect(() => leadership.checkDeadline()).toThrow('lost');
+  expect(onLost).not.toHaveBeenCalled();
+});
+
+test.each([
+  ['its renewals fail', { isDown: true }],
+  ['another has the Lease', { lease: { metadata: {}, spec: { holderIdentity: 'other', leaseDurationSeconds: 15 } } }],
+])('a leader gives up when %s', async (_, change) => {
+  const { server, onLost } = await lead();
+  Object.assign(server, change);
+  await expect.poll(() => onLost).toHaveBeenCalled();
+});
+
+test.each([-2 * HOUR, 2 * HOUR])('a step of the clock by %i ms does not end the lead', async (step) => {
+  const { server, leadership, onLost } = await lead();
+  vi.useFakeTimers({ now: Date.now() + step, toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  expect(() => leadership.checkDeadline()).not.toThrow();
+  await expect.poll(() => server.writes).toBeGreaterThan(1);
+  expect(onLost).not.toHaveBeenCalled();
 });
 
 test.each([
