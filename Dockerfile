@@ -5,7 +5,7 @@ ARG BASE_IMAGE=debian:trixie-slim
 # With node and npm under /usr/local.
 ARG NODE_IMAGE=node:24-trixie-slim
 # With /usr/local/bin/temporal.
-ARG TEMPORAL_IMAGE=temporalio/temporal:1.7.0
+ARG TEMPORAL_IMAGE=temporalio/temporal:1.8.2
 
 FROM ${TEMPORAL_IMAGE} AS temporal
 

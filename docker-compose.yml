@@ -26,27 +26,51 @@ services:
       interval: 2s
       retries: 60
 
-  # This image creates the schema and the namespace `default` by itself.
-  temporal:
-    image: temporalio/auto-setup:1.29.7
+  temporal-schemas:
+    image: temporalio/admin-tools:1.30.6
     depends_on:
       postgres: { condition: service_healthy }
+    entrypoint: [sh, /compose/set-up-schemas.sh]
+    environment:
+      SQL_PASSWORD: temporal
+    volumes: ['./compose:/compose:ro']
+
+  # Temporal upgrades its data by one minor version at a time, so skip none here.
+  temporal:
+    image: temporalio/server:1.30.6
+    depends_on:
+      temporal-schemas: { condition: service_completed_successfully }
     environment:
       DB: postgres12
       DB_PORT: 5432
       POSTGRES_SEEDS: postgres
       POSTGRES_USER: temporal
       POSTGRES_PWD: temporal
+      BIND_ON_IP: 0.0.0.0
+      DYNAMIC_CONFIG_FILE_PATH: /compose/dynamic-config.yaml
+    volumes: ['./compose:/compose:ro']
     ports: ['127.0.0.1:7233:7233']
     healthcheck:
-      test: [CMD, temporal, operator, namespace, describe, --namespace=default, '--address=temporal:7233']
+      test: [CMD, nc, -z, localhost, '7233']
       interval: 2s
       retries: 60
+
+  temporal-namespace:
+    image: temporalio/admin-tools:1.30.6
+    depends_on:
+      temporal: { condition: service_healthy }
+    # The server opens its port a moment before it answers.
+    entrypoint:
+      - sh
+      - -c
+      - until temporal operator namespace describe -n default; do temporal operator namespace create -n default; sleep 1; done
+    environment:
+      TEMPORAL_ADDRESS: temporal:7233
 
   temporal-ui:
     image: temporalio/ui:2.52.1
     depends_on:
-      temporal: { condition: service_healthy }
+      temporal-namespace: { condition: service_completed_successfully }
     environment:
       TEMPORAL_ADDRESS: temporal:7233
       # The UI is served over plain HTTP, and sending a signal needs the cookie.
@@ -57,7 +81,7 @@ services:
     <<: *lotse
     profiles: [hetzner]
     depends_on:
-      temporal: { condition: service_healthy }
+      temporal-namespace: { condition: service_completed_successfully }
     # Whoever may read the kubeconfig.
     user: ${LOTSE_UID:-65532}
     command: [run, --kubeconfig=/kubeconfig, '--cluster-cidr=${LOTSE_CLUSTER_CIDR:-}']
@@ -75,23 +99,33 @@ services:
       HCLOUD_SERVER_CACHE_MODE:
       HCLOUD_SERVER_CACHE_MAX_AGE:
       HCLOUD_LOAD_BALANCERS_ENABLED:
-      HCLOUD_LOAD_BALANCERS_TYPE:
+      HCLOUD_LOAD_BALANCERS_ALGORITHM_TYPE:
+      HCLOUD_LOAD_BALANCERS_DISABLE_IPV6:
+      HCLOUD_LOAD_BALANCERS_DISABLE_PRIVATE_INGRESS:
+      HCLOUD_LOAD_BALANCERS_DISABLE_PUBLIC_NETWORK:
+      HCLOUD_LOAD_BALANCERS_HEALTH_CHECK_INTERVAL:
+      HCLOUD_LOAD_BALANCERS_HEALTH_CHECK_RETRIES:
+      HCLOUD_LOAD_BALANCERS_HEALTH_CHECK_TIMEOUT:
       HCLOUD_LOAD_BALANCERS_LOCATION:
       HCLOUD_LOAD_BALANCERS_NETWORK_ZONE:
-      HCLOUD_LOAD_BALANCERS_ALGORITHM_TYPE:
-      HCLOUD_LOAD_BALANCERS_DISABLE_PUBLIC_NETWORK:
       HCLOUD_LOAD_BALANCERS_PRIVATE_SUBNET_IP_RANGE:
-      HCLOUD_LOAD_BALANCERS_USE_PRIVATE_IP:
-      HCLOUD_LOAD_BALANCERS_DISABLE_PRIVATE_INGRESS:
-      HCLOUD_LOAD_BALANCERS_DISABLE_IPV6:
+      HCLOUD_LOAD_BALANCERS_TYPE:
       HCLOUD_LOAD_BALANCERS_USES_PROXYPROTOCOL:
-      HCLOUD_LOAD_BALANCERS_HEALTH_CHECK_INTERVAL:
-      HCLOUD_LOAD_BALANCERS_HEALTH_CHECK_TIMEOUT:
-      HCLOUD_LOAD_BALANCERS_HEALTH_CHECK_RETRIES:
-      LOTSE_LOAD_BALANCERS_MAX_TYPE:
-      LOTSE_LOAD_BALANCERS_ROBOT_TARGET_FAMILY:
+      HCLOUD_LOAD_BALANCERS_USE_PRIVATE_IP:
+      LOTSE_LOAD_BALANCERS_ALLOW_EMPTY:
+      LOTSE_LOAD_BALANCERS_CHANGE_TIMEOUT:
+      LOTSE_LOAD_BALANCERS_DELETE_PROTECTION:
+      LOTSE_LOAD_BALANCERS_DRAIN_CORDONED:
+      LOTSE_LOAD_BALANCERS_LABELS:
       LOTSE_LOAD_BALANCERS_LOCAL_TRAFFIC:
+      LOTSE_LOAD_BALANCERS_MAX_TYPE:
+      LOTSE_LOAD_BALANCERS_MOVE:
+      LOTSE_LOAD_BALANCERS_MOVE_OVERLAP:
+      LOTSE_LOAD_BALANCERS_RETAIN:
+      LOTSE_LOAD_BALANCERS_ROBOT_TARGET_FAMILY:
+      LOTSE_LOAD_BALANCERS_ROLL_BACK:
       LOTSE_LOAD_BALANCERS_STRICT_SOURCE_RANGES:
+      LOTSE_LOAD_BALANCERS_TARGET_SELECTOR:
       ROBOT_ENABLED:
       ROBOT_USER:
       ROBOT_PASSWORD:
@@ -102,14 +136,13 @@ services:
       LOTSE_ROBOT_PROVIDER_ID_FORMAT:
       LOTSE_ROBOT_NAME_MISMATCH:
       LOTSE_ROBOT_HOUR:
-      LOTSE_SERVER_DOMAIN:
       LOTSE_MODE:
-      LOTSE_NODE_IP_RANGES:
       LOTSE_OBSERVE_ROBOT:
+      LOTSE_SERVER_DOMAIN:
+      LOTSE_NODE_IP_RANGES:
       LOTSE_SERVER_LABELS:
       LOTSE_LOAD_BALANCER_CLASS:
       LOTSE_LOAD_BALANCER_CLASS_ONLY:
-      LOTSE_HISTORY_RETENTION:
       LOTSE_KEEP_LAST_TARGETS:
       LOTSE_SHARED_NAMESPACES:
       LOTSE_ADDRESS_NAMESPACES:
@@ -119,6 +152,7 @@ services:
       LOTSE_AUTOSCALER_NAMESPACE:
       LOTSE_AUTOSCALER_DEPLOYMENT:
       LOTSE_AUTOSCALER_VERSION:
+      LOTSE_POOLS:
       LOTSE_FENCE:
       LOTSE_FENCE_AFTER:
       LOTSE_REPAIR:
@@ -127,6 +161,7 @@ services:
       NODE_NAME:
       LOTSE_SWEEP_INTERVAL:
       LOTSE_DIRECT_PATH_AFTER:
+      LOTSE_HISTORY_RETENTION:
       LOTSE_LOG_LEVEL:
     volumes:
       # Never ~/.kube/config by default: Lotse would take charge of whichever cluster is current.
@@ -141,7 +176,7 @@ services:
     <<: *lotse
     profiles: [simulated]
     depends_on:
-      temporal: { condition: service_healthy }
+      temporal-namespace: { condition: service_completed_successfully }
       simulator: { condition: service_started }
       kubernetes: { condition: service_started }
     command: [run, --kubeconfig=/compose/kubeconfig.yaml, --cluster-cidr=10.244.0.0/16]

@@ -1,6 +1,6 @@
-// Stand-ins for the Dockerfile's three base images, made from Debian's packages and conda-forge's programs.
+// Stand-ins for the Dockerfile's three base images, made from Debian's packages, conda-forge's Node.js and Temporal's source.
 import { spawnSync } from 'node:child_process';
-import { readFileSync } from 'node:fs';
+import { readFileSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { catalog } from '../../testkit/tools/catalog.js';
 import { cached, condaPrefix, debianSuite, fingerprint, outputOf, requirePrograms, run, slim } from './host.js';
@@ -41,11 +41,27 @@ export function nodeBase(debian: string): string {
   });
 }
 
-export function temporalBase(): string {
-  const packages = [`temporalio-cli=${catalog.temporal.version}`];
-  return storedImage('temporal', 'scratch', packages, (container) => {
-    requirePrograms({ micromamba: 'conda-forge' });
-    const program = join(condaPrefix('temporal', packages), 'bin/temporal');
-    run('buildah', ['copy', '--quiet', container, program, '/usr/local/bin/temporal']);
+export const TEMPORAL_REPOSITORY = 'https://github.com/temporalio/cli';
+
+/**
+ * Temporal's CLI, built as its makers build their releases. conda-forge's newest is 1.7.0, which lacks security fixes
+ * and has 400 MB of unused files of the UI in it.
+ */
+export function temporalProgram(repository: string): string {
+  const { version } = catalog.temporal;
+  const dir = cached('temporal', version, (partial) => {
+    requirePrograms({ git: 'Debian', go: 'conda-forge' });
+    const source = join(partial, 'source');
+    run('git', ['clone', '--quiet', '--depth=1', `--branch=v${version}`, '--', repository, source]);
+    const linking = `-ldflags=-s -w -X github.com/temporalio/cli/internal/temporalcli.Version=${version}`;
+    run('env', ['CGO_ENABLED=0', 'go', 'build', '-C', source, linking, '-o', partial, './cmd/temporal']);
+    rmSync(source, { recursive: true });
   });
+  return join(dir, 'temporal');
+}
+
+export function temporalBase(repository = TEMPORAL_REPOSITORY): string {
+  return storedImage('temporal', 'scratch', catalog.temporal.version, (container) =>
+    run('buildah', ['copy', '--quiet', container, temporalProgram(repository), '/usr/local/bin/temporal']),
+  );
 }

@@ -37,7 +37,14 @@ it('publishes ports on loopback only', async () => {
 it('gives your token and cluster to the profile hetzner, and never to the profile simulated', async () => {
   const env = { HCLOUD_TOKEN: 'my-token', LOTSE_KUBECONFIG: '/my/kubeconfig', LOTSE_CLUSTER_CIDR: '10.42.0.0/16' };
   const real = await services('hetzner', env);
-  expect(Object.keys(real).sort()).toEqual(['postgres', 'temporal', 'temporal-ui', 'worker']);
+  expect(Object.keys(real).sort()).toEqual([
+    'postgres',
+    'temporal',
+    'temporal-namespace',
+    'temporal-schemas',
+    'temporal-ui',
+    'worker',
+  ]);
   expect(real.worker).toMatchObject({
     command: expect.arrayContaining(['--cluster-cidr=10.42.0.0/16']),
     environment: { HCLOUD_TOKEN: 'my-token', TEMPORAL_ADDRESS: 'temporal:7233' },

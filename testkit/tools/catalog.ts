@@ -27,7 +27,7 @@ export interface Tool {
 }
 
 const versions = {
-  temporal: '1.7.0',
+  temporal: '1.8.2',
   etcd: '3.6.8',
   kubernetes: '1.34.1',
   helm: '4.2.0',
@@ -57,7 +57,7 @@ export const catalog = {
     name: 'temporal',
     variable: 'LOTSE_TEMPORAL_BIN',
     version: versions.temporal,
-    condaPackage: 'temporalio-cli=1.7',
+    condaPackage: 'temporalio-cli>=1.7',
     probe: ['--version'],
     homepage: 'https://docs.temporal.io/cli',
     release({ os, arch }): Release {
