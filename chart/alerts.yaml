@@ -44,6 +44,14 @@ groups:
           summary: '{{ $labels.kind }} {{ $labels.name }} has been paused for four hours, and does not follow the cluster.'
           description: '"lotse plan" shows what is held back, and "lotse resume" ends the pause.'
 
+      - alert: LotseHeldBackByHccm
+        expr: lotse_hccm_running == 1
+        for: 15m
+        labels: { severity: warning }
+        annotations:
+          summary: hcloud-cloud-controller-manager is still running, so Lotse holds its changes back.
+          description: '"lotse status sweep" names its pod. Scale it to 0, and take it out of your installer.'
+
       - alert: LotseServerLeftOff
         expr: max by (name) (lotse_node_repair_state{state="powered_off"}) == 1
         for: 20m
@@ -59,6 +67,30 @@ groups:
         annotations:
           summary: Two repairs did not bring Node {{ $labels.name }} back, so Lotse has stopped.
           description: Look at its server's console, or replace the server.
+
+      - alert: LotsePoolBelowMinimum
+        expr: max by (pool) (lotse_pool_state{state="below_min"}) == 1
+        for: 30m
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} has had fewer servers than its minimum for half an hour.
+          description: '"lotse status pool/{{ $labels.pool }}" says why.'
+
+      - alert: LotsePoolHalted
+        expr: max by (pool) (lotse_pool_state{state="halted"}) == 1
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: Lotse has stopped its work on pool {{ $labels.pool }} after a failure.
+          description: '"lotse status pool/{{ $labels.pool }}" says why.'
+
+      - alert: LotsePoolDrainStuck
+        expr: max by (pool) (lotse_pool_state{state="draining"}) == 1
+        for: 1h
+        labels: { severity: warning }
+        annotations:
+          summary: Pool {{ $labels.pool }} has been draining a Node for an hour.
+          description: '"lotse status pool/{{ $labels.pool }}" names the pod that holds it up.'
 
       - alert: LotseCloudBudgetLow
         expr: lotse_cloud_budget_remaining < 0.1 * lotse_cloud_budget_limit
@@ -85,6 +117,14 @@ groups:
         annotations:
           summary: Port {{ $labels.port }} of Service {{ $labels.service }} has no healthy target.
           description: Check the Service's pods, the health check's annotations and the Nodes' firewall.
+
+      - alert: LotseLoadBalancerEmpty
+        expr: sum without (health) (lotse_load_balancer_targets) == 0
+        for: 5m
+        labels: { severity: critical }
+        annotations:
+          summary: Port {{ $labels.port }} of Service {{ $labels.service }} has no target at all, so it serves nothing.
+          description: '"lotse status" says why. Check the annotation node-selector, and the labels of the Nodes.'
 
       - alert: LotseOrphanedLoadBalancers
         expr: lotse_orphaned_load_balancers > 0

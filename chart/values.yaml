@@ -1,4 +1,5 @@
-# Every value of hcloud-cloud-controller-manager's chart has the same name and meaning here.
+# The values of hcloud-cloud-controller-manager's chart (HCCM) keep their names here. They keep their meaning too, with
+# one exception: see `args`.
 # There is no schema, because installers pass values that neither chart has.
 
 image:
@@ -25,7 +26,8 @@ replicaCount: 1
 # By default an old pod goes before its successor comes, so that they never need the same host port.
 strategy: {}
 
-# Flags. An empty string gives a bare flag, and null drops one.
+# Flags. An empty string gives a bare flag, and null drops one. An unquoted false or 0 is passed on as it is, whereas
+# HCCM's chart turns it into a bare flag, which means true.
 args: {}
 
 # Variables, each a bare value or with `value` or `valueFrom`. They are rendered as templates, and null drops one.
@@ -92,7 +94,8 @@ persistence:
 
 # Floating and failover IPs for Services.
 addresses:
-  # The namespaces whose Services may use them. By default all.
+  # The only namespaces whose Services may use them, or "*". These may claim failover IPs, and Floating IPs that nobody
+  # uses. Without it, a Service gets only a new Floating IP, or one with the Hetzner label lotse/allow=<its namespace>.
   namespaces: []
   # For lotse/address-follows: the announcer's namespace, in which Lotse may then read its choice.
   metallbNamespace: ''
@@ -111,6 +114,11 @@ autoscaler:
   deployment: ''
   # The autoscaler's version, for warnings about fields that it would ignore.
   version: ''
+
+# Creates, replaces and rebuilds servers, so that they match the node groups in autoscaler.configMap. It needs
+# autoscaler.enabled, but not the cluster-autoscaler itself. Lotse may then evict any pod.
+pools:
+  enabled: false
 
 # A DaemonSet that puts the Services' Floating and failover IPs on the Nodes' interfaces. Not for use with an announcer
 # such as MetalLB. It runs on the host's network with NET_ADMIN: docs/address-agent.md says what that exposes.
@@ -148,9 +156,9 @@ resources:
 
 rbac:
   create: true
-  # With several pods and the embedded Temporal, lets commands in a standby's pod reach the leader. RBAC cannot limit
-  # that to Lotse's pods, so it covers the whole namespace.
-  portForward: true
+  # With several pods, `lotse status` in a standby's pod prints the command to run in the leader's pod instead. With
+  # true, it reaches the leader by itself. For that, Lotse may then port-forward to every pod of its namespace.
+  portForward: false
 serviceAccount:
   annotations: {}
 

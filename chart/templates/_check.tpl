@@ -14,6 +14,9 @@
 {{- if and $limit (not (include "lotse.isEnoughMemory" $limit)) }}
 {{- $errors = printf "resources.limits.memory is %v, too little for Lotse and its Temporal: drop the limit, or give at least 400Mi" $limit | append $errors }}
 {{- end }}
+{{- if and (.Values.pools).enabled (not .Values.autoscaler.enabled) }}
+{{- $errors = append $errors "pools.enabled is true, but autoscaler.enabled is not: set it, and name the pools' ConfigMap in autoscaler.configMap. The cluster-autoscaler itself is not needed" }}
+{{- end }}
 {{- with .Values.autoscaler }}
 {{- if and .enabled (not .configMap) }}
 {{- $errors = append $errors "autoscaler.configMap is empty: name the ConfigMap with the node groups, or set autoscaler.enabled=false" }}
@@ -72,7 +75,7 @@ env is a {{ kindIs "slice" .Values.env | ternary "list" "single value" }}: it mu
 
 {{/* To a template, any text is true. */}}
 {{- define "lotse.checkSwitches" -}}
-{{- range $path := list "addressAgent.enabled" "autoscaler.enabled" "fence.enabled" "hostNetwork" "monitoring.enabled" "monitoring.podMonitor.enabled" "monitoring.prometheusRule.enabled" "networking.enabled" "rbac.create" "reloadCredentials" "repair.enabled" "robot.enabled" }}
+{{- range $path := list "addressAgent.enabled" "autoscaler.enabled" "fence.enabled" "hostNetwork" "monitoring.enabled" "monitoring.podMonitor.enabled" "monitoring.prometheusRule.enabled" "networking.enabled" "pools.enabled" "rbac.create" "rbac.portForward" "reloadCredentials" "repair.enabled" "robot.enabled" }}
 {{- $value := $.Values }}
 {{- range splitList "." $path }}{{ $value = index ($value | default dict) . }}{{ end }}
 {{- if and (kindIs "string" $value) (has (toString $value | lower) (list "false" "no" "off" "0")) }}

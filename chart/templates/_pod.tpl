@@ -29,6 +29,8 @@ tolerations:
   - { key: node-role.kubernetes.io/control-plane, operator: Exists, effect: NoSchedule }
   - { key: node-role.kubernetes.io/master, operator: Exists, effect: NoSchedule }
   - { key: CriticalAddonsOnly, operator: Exists }
+  # Kubernetes would wait five minutes before it replaced the pod of a silent Node, and nothing would fail over meanwhile.
+  - { key: node.kubernetes.io/unreachable, operator: Exists, effect: NoExecute, tolerationSeconds: 5 }
   {{- with .Values.additionalTolerations }}
   {{- toYaml . | nindent 2 }}
   {{- end }}

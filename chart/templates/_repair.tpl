@@ -19,7 +19,4 @@ LOTSE_{{ upper $part }}_{{ upper $field }}: { value: {{ quote . }} }
 {{- end }}
 {{- end }}
 {{- end }}
-{{- if include "lotse.fencesOrRepairs" . }}
-NODE_NAME: { valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
-{{- end }}
 {{- end }}

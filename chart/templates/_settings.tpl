@@ -69,6 +69,12 @@ LOTSE_TEMPORAL_UI_PORT: { value: {{ quote .Values.observePorts.temporalUI }} }
 ROBOT_ENABLED: { value: "true" }
 {{- end }}
 {{- include "lotse.repairEnv" . }}
+{{- if (.Values.pools).enabled }}
+LOTSE_POOLS: { value: "true" }
+{{- end }}
+{{- if or (.Values.pools).enabled (include "lotse.fencesOrRepairs" .) }}
+NODE_NAME: { valueFrom: { fieldRef: { fieldPath: spec.nodeName } } }
+{{- end }}
 {{- if .Values.autoscaler.enabled }}
 {{- range $field := list "configMap" "namespace" "deployment" "version" }}
 {{- with get $.Values.autoscaler $field }}

@@ -23,6 +23,11 @@ rules:
     resources: [secrets]
     resourceNames: [hcloud-autoscaler-config]
     verbs: [get{{ if $writes }}, create, patch{{ end }}]
+  # The order in which the autoscaler tries a pool's fallbacks{{ if (.Values.pools).enabled }}, and how far each pool's rollout has come{{ end }}.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [cluster-autoscaler-priority-expander{{ if (.Values.pools).enabled }}, lotse-pools{{ end }}]
+    verbs: [get{{ if $writes }}, create, patch{{ end }}]
   {{- with .Values.autoscaler.deployment }}
   - apiGroups: [apps]
     resources: [deployments]

@@ -28,7 +28,7 @@ rules:
     resources: [namespaces]
     resourceNames: [kube-system]
     verbs: [get, list, watch]
-  # Read only once a Service has the annotation lotse/local-traffic, or a movable address and local traffic.
+  # To see which Nodes have pods of a Service whose externalTrafficPolicy is Local.
   - apiGroups: [discovery.k8s.io]
     resources: [endpointslices]
     verbs: [list, watch]
@@ -48,13 +48,21 @@ metadata:
 rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    resourceNames: [{{ $leaseName | quote }}, lotse-robot]
+    resourceNames: [{{ $leaseName | quote }}, lotse-robot, lotse-workflows]
     verbs: [get{{ if $writes }}, update{{ end }}]
   {{- if $writes }}
   # RBAC cannot limit a POST by name.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [create]
+  # The record of writes that `lotse history` lists. Server-side apply names what it creates.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames:
+      {{- range until 16 }}
+      - lotse-history-{{ . }}
+      {{- end }}
+    verbs: [get, create, patch]
   {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -65,7 +73,26 @@ metadata:
 roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-leases }
 {{ include "lotse.subjects" . }}
 ---
-# Only for `lotse doctor`, which looks for an HCCM that is still running.
+# The kubelets' heartbeats. They show that the Node of a Floating IP has died well before Kubernetes calls it not Ready.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: {{ $name }}-heartbeats
+  namespace: kube-node-lease
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: {{ $name }}-heartbeats
+  namespace: kube-node-lease
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-heartbeats }
+{{ include "lotse.subjects" . }}
+---
+# To find an HCCM that is still there: Lotse holds its changes back while one runs, and `lotse doctor` names it.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
@@ -75,6 +102,9 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, daemonsets]
     verbs: [list]
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

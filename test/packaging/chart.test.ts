@@ -35,13 +35,16 @@ it("has the package's version", () => {
   expect(read('chart/Chart.yaml')).toMatchObject({ version, appVersion: version });
 });
 
+const portForward = { rbac: { portForward: true } };
+
 it.for([
   [{}, false],
-  [{ replicaCount: 2 }, true],
-  [{ kind: 'DaemonSet' }, true],
-  [{ replicaCount: 2, mode: 'observe' }, false],
-  [{ replicaCount: 2, rbac: { portForward: false } }, false],
-  [{ replicaCount: 2, env: { TEMPORAL_ADDRESS: { value: 'temporal:7233' } } }, false],
+  [{ replicaCount: 2 }, false],
+  [{ kind: 'DaemonSet' }, false],
+  [{ ...portForward, replicaCount: 2 }, true],
+  [{ ...portForward, kind: 'DaemonSet' }, true],
+  [{ ...portForward, replicaCount: 2, mode: 'observe' }, false],
+  [{ ...portForward, replicaCount: 2, env: { TEMPORAL_ADDRESS: { value: 'temporal:7233' } } }, false],
 ] as const)('with %j, the right to port-forward is %s', async ([values, isGranted]) => {
   expect(JSON.stringify(await renderChart(values)).includes('pods/portforward')).toBe(isGranted);
 });
@@ -77,6 +80,13 @@ describe('by default', () => {
     });
     expect(workload.spec!.strategy!.rollingUpdate).toEqual({ maxSurge: 0, maxUnavailable: 1 });
     expect(container.args).toEqual(['run']);
+  });
+
+  it('leaves a silent Node within seconds, and is not scheduled on one', async () => {
+    const { pod } = await render();
+    expect(pod.tolerations!.filter(({ key }) => key === 'node.kubernetes.io/unreachable')).toEqual([
+      { key: 'node.kubernetes.io/unreachable', operator: 'Exists', effect: 'NoExecute', tolerationSeconds: 5 },
+    ]);
   });
 
   it("has a read-only root, and an emptyDir where the image keeps Temporal's database", async () => {
@@ -219,26 +229,41 @@ describe("Temporal's database", () => {
   });
 });
 
-it.each(['README.md', 'docs/install.md', 'docs/migration.md'])(
-  'the `helm install` of %s turns on the network that the page sets',
-  async (page) => {
+describe("the manual's `helm install`", () => {
+  /** Renders each one of a page, with `values` in place of the reader's own file. */
+  async function containersOf(page: string, values: object = {}) {
     const lines = readFileSync(checkout + page, 'utf8')
       .replaceAll('\\\n', '')
       .split('\n');
     const assignments = lines.filter((line) => /^(export )?[A-Z_]+=/.test(line) && !line.includes('docker'));
     const installs = lines.filter((line) => line.startsWith('helm install'));
     expect(installs).not.toEqual([]);
-    for (const install of page === 'docs/migration.md' ? installs : installs.slice(0, 1)) {
-      const template = install.replace('helm install', '"$0" template').replace('-f values.yaml', '');
+    const containerOf = async (install: string) => {
+      const template = install.replace('helm install', 'echo "$1" | "$0" template').replace('values.yaml', '-');
       const script = [...assignments, template].join('\n');
-      const manifests = await run('sh', ['-c', script, await findTool('helm')], { cwd: checkout });
-      const workload = parseManifests(manifests).find(({ kind }) => kind === 'Deployment') as V1Deployment;
-      const { args, env } = workload.spec!.template.spec!.containers[0]!;
-      expect(args).toContain('--cluster-cidr=10.244.0.0/16');
-      expect(env).toContainEqual({ name: 'HCLOUD_NETWORK', ...fromSecret('network') });
+      const args = ['-c', script, await findTool('helm'), JSON.stringify(values)];
+      const objects = parseManifests(await run('sh', args, { cwd: checkout }));
+      return (objects.find(({ kind }) => kind === 'Deployment') as V1Deployment).spec!.template.spec!.containers[0]!;
+    };
+    return Promise.all(installs.map(containerOf));
+  }
+
+  it.each(['README.md', 'docs/install.md'])('in %s turns on the network that the page sets', async (page) => {
+    const [{ args, env } = {}] = await containersOf(page);
+    expect(args).toContain('--cluster-cidr=10.244.0.0/16');
+    expect(env).toContainEqual({ name: 'HCLOUD_NETWORK', ...fromSecret('network') });
+  });
+
+  it.each([
+    [{}, []],
+    [{ networking: { enabled: true, clusterCIDR: '10.42.0.0/16' } }, ['--cluster-cidr=10.42.0.0/16']],
+  ])("in docs/migration.md keeps the reader's values %j", async (values, flags) => {
+    for (const { args, env } of await containersOf('docs/migration.md', values)) {
+      expect(args!.filter((arg) => arg.startsWith('--cluster-cidr'))).toEqual(flags);
+      expect(env!.some(({ name }) => name === 'HCLOUD_NETWORK')).toBe(flags.length > 0);
     }
-  },
-);
+  });
+});
 
 describe('an observer', () => {
   const values = {
@@ -335,6 +360,26 @@ it('gives the autoscaler its variables', async () => {
   });
 });
 
+describe('pools', () => {
+  const values = { autoscaler: everything.autoscaler, pools: { enabled: true } };
+
+  it('are switched on with the name of their own Node, also beside repair', async () => {
+    const { env } = await render({ ...values, repair: { enabled: true } });
+    expect(env).toMatchObject({ LOTSE_POOLS: { value: 'true' }, NODE_NAME: { valueFrom: { fieldRef: {} } } });
+  });
+
+  it.each([
+    [{ autoscaler: values.autoscaler }, []],
+    [values, ['pods/eviction', 'persistentvolumes', 'lotse-pools']],
+    [{ ...values, mode: 'observe' }, ['persistentvolumes', 'lotse-pools']],
+  ])('with %j grant %j', async (given, granted) => {
+    const text = JSON.stringify(await renderChart(given));
+    expect(['pods/eviction', 'persistentvolumes', 'lotse-pools'].filter((name) => text.includes(name))).toEqual(
+      granted,
+    );
+  });
+});
+
 describe('monitoring', () => {
   it("is rendered only where the Prometheus Operator's resources exist", async () => {
     const monitoring = async (flags: string[]) =>
@@ -376,6 +421,8 @@ describe('values that cannot work', () => {
     [{ env: [{ name: 'A', value: 'b' }] }, /env is a list/],
     [{ env: { A: ['b'], B: { vaule: 'c' }, C: { valueFrom: 'd' } } }, /A is \["b"\].*key "vaule".*C.valueFrom/s],
     [{ networking: { enabled: 'false' } }, /networking.enabled is the text "false"/],
+    [{ pools: { enabled: true } }, /pools.enabled is true, but autoscaler.enabled is not/],
+    [{ rbac: { portForward: 'false' } }, /rbac.portForward is the text "false"/],
     [{ persistence: { hostPath: 'state', existingClaim: 'a' } }, /several volumes.*absolute path/s],
     [{ persistence: { existingClaim: 'a' }, replicaCount: 2 }, /one pod only/],
   ])('%j is refused with %s', async (values, message) => {
