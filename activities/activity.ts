@@ -54,7 +54,7 @@ export class ActivityRunner {
     return this.plain(async (request: Request = { fresh: false } as Request, task) => {
       const priority = (): Priority => {
         const given = priorityOf(request);
-        return typeof given === 'string' ? given : given ? 'urgent' : 'normal';
+        return typeof given === 'string' ? given : 'normal';
       };
       const work = { priority, object: payingObject() };
       const found = await runAs(work, () => this.ifRoom(() => run(request, task))).catch((error: unknown) =>
@@ -138,7 +138,7 @@ export class ActivityRunner {
     const delay = object === undefined ? 0 : budget.shares.delayFor(object);
     if (delay > 0) throw new ShareSpent(budget.limit, Date.now() + delay);
 
-    if (priority() === 'critical' || priority() === 'urgent') return work();
+    if (object === undefined || priority() === 'critical' || priority() === 'urgent') return work();
     if (this.ordinary >= ORDINARY_SLOTS) {
       const cause = this.context.project().transport.obstacle ?? 'much has changed at once';
       throw new NoRoom(`Other work is waiting too, for ${cause}`, Date.now() + (10 + 20 * Math.random()) * SECOND);

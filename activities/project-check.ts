@@ -1,5 +1,4 @@
 // Gathers what plan/project.ts judges a token or a Robot account by.
-import type { Priority } from '../hetzner/budget.js';
 import type { Project } from '../hetzner/project.js';
 import { ANY_AGE, MINUTE, monotonicNow } from '../lib/time.js';
 import { showsAddresses } from '../plan/service/address/address.js';
@@ -24,12 +23,11 @@ export function isProjectConfirmed(clients: Clients): boolean {
 }
 
 /** The same, but it looks for proof before it says no. */
-export async function confirmProject(clients: Clients, priority?: Priority): Promise<boolean> {
+export async function confirmProject(clients: Clients): Promise<boolean> {
   const { cluster, project } = clients;
   const since = monotonicNow() - MINUTE;
-  if (!isProjectConfirmed(clients)) await project().servers.all(since, priority);
-  if (!isProjectConfirmed(clients))
-    await Promise.all([project().loadBalancers.all(since, priority), cluster.id.get(ANY_AGE)]);
+  if (!isProjectConfirmed(clients)) await project().servers.all(since);
+  if (!isProjectConfirmed(clients)) await Promise.all([project().loadBalancers.all(since), cluster.id.get(ANY_AGE)]);
   return isProjectConfirmed(clients);
 }
 

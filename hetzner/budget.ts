@@ -3,8 +3,6 @@ import { HOUR, monotonicNow, SECOND } from '../lib/time.js';
 import { rankOf, type Priority, type Work } from '../lib/work.js';
 import { Shares } from './shares.js';
 
-export type { Priority };
-
 /** The part of the limit that a priority leaves to those before it: 10 and 100 requests of 3,600. */
 const RESERVES: Record<Priority, number> = { critical: 0, urgent: 0, normal: 1 / 360, background: 1 / 36 };
 

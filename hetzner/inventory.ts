@@ -1,13 +1,13 @@
 import type { z } from 'zod';
 import { Batcher } from '../lib/batcher.js';
 import { HOUR, monotonicNow, SECOND } from '../lib/time.js';
-import { currentWork, withPriority, type Priority } from '../lib/work.js';
+import { currentWork, type Priority } from '../lib/work.js';
 import { isCloudError } from './errors.js';
 import { requireReadable, UNREADABLE, type Records, type Unreadable } from './records.js';
 import { PAGE_SIZE, type Transport } from './transport.js';
 
 /** `since` is a reading of `monotonicNow()`, after which the answer must have been asked for. */
-type Question = { since: number; priority?: Priority } & ({ id: number } | { name: string } | { all: true });
+type Question = { since: number } & ({ id: number } | { name: string } | { all: true });
 
 /** With neither a value nor an unreadable record, it is a resource that Hetzner, asked by ID, said is gone. */
 interface Entry<T> {
@@ -56,26 +56,31 @@ export class Inventory<T extends { id: number; name: string }> {
     return !entry || entry.unreadable ? undefined : (entry.value ?? 'gone');
   }
 
+  /** The time as of which `peek` answers. */
+  readAt(id: number): number {
+    return this.entries.get(id)?.at ?? -Infinity;
+  }
+
   /** Prepares for `peek`. For those who look at many resources, so that an unreadable one does not fail them all. */
-  async load(id: number, since: number, priority?: Priority): Promise<void> {
-    await this.ask({ id, since, priority }).catch((error: unknown) => {
+  async load(id: number, since: number): Promise<void> {
+    await this.ask({ id, since }).catch((error: unknown) => {
       if (!isCloudError(error, UNREADABLE)) throw error;
     });
   }
 
   /** Undefined means that Hetzner was asked for this very ID and has no such resource. */
-  async byId(id: number, since: number, priority?: Priority): Promise<T | undefined> {
-    await this.ask({ id, since, priority });
+  async byId(id: number, since: number): Promise<T | undefined> {
+    await this.ask({ id, since });
     return valueOf(this.entries.get(id));
   }
 
-  async byName(name: string, since: number, priority?: Priority): Promise<T | undefined> {
-    await this.ask({ name, since, priority });
+  async byName(name: string, since: number): Promise<T | undefined> {
+    await this.ask({ name, since });
     return valueOf(this.named(name, since));
   }
 
-  async all(since: number, priority?: Priority): Promise<T[]> {
-    await this.ask({ all: true, since, priority });
+  async all(since: number): Promise<T[]> {
+    await this.ask({ all: true, since });
     return this.known;
   }
 
@@ -131,12 +136,10 @@ export class Inventory<T extends { id: number; name: string }> {
 
   private async ask(question: Question): Promise<void> {
     if (this.isAnswered(question)) return;
-    const priority = question.priority ?? currentWork().priority();
+    const priority = currentWork().priority();
     const queue = this.misses.get(priority) ?? new Batcher((questions: Question[]) => this.answer(questions));
     this.misses.set(priority, queue);
-    const failures = await (question.priority
-      ? withPriority(priority, () => queue.submit(question))
-      : queue.submit(question));
+    const failures = await queue.submit(question);
     if (failures.has(question)) throw failures.get(question);
   }
 

@@ -50,7 +50,7 @@ export class Project {
   /** Every server that this token has ever shown. */
   readonly seenServers = new Set<number>();
   private readonly primaryIps = new Map<string, Cached<PrimaryIp | undefined>>();
-  private readonly actions: Actions;
+  readonly actions: Actions;
 
   constructor(
     readonly transport: Transport,

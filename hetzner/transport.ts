@@ -2,7 +2,7 @@ import type { AxiosInstance, AxiosResponse } from 'axios';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { metrics } from '../lib/metrics.js';
-import { pause, SECOND } from '../lib/time.js';
+import { monotonicNow, pause, SECOND } from '../lib/time.js';
 import { currentWork, type Priority, type Work } from '../lib/work.js';
 import { Budget } from './budget.js';
 import { CloudError, isCloudError, READ_ONLY_CODES } from './errors.js';
@@ -15,6 +15,8 @@ export interface Call {
   path: string;
   query?: Record<string, string | number | number[]>;
   body?: unknown;
+  /** Text in the body, such as a boot script with a join token, that must reach no log and no error message. */
+  secret?: string;
   /** Runs before each attempt, which may come late, and throws if the call is no longer wanted. */
   guard?: () => void;
 }
@@ -40,6 +42,10 @@ const paging = z.looseObject({
   meta: z.object({ pagination: z.object({ next_page: z.number().nullish() }).optional() }).optional(),
 });
 
+const REDACTED = '[redacted]';
+/** A shorter line of a script, such as `fi`, would match ordinary words of a message. */
+const SHORTEST_SECRET = 6;
+
 export const PAGE_SIZE = 50;
 /** 10,000 records. A listing that goes on would spend the project's budget. */
 const MAX_PAGES = 200;
@@ -48,6 +54,8 @@ const MAX_PAGES = 200;
 export class Transport {
   readonly budget = new Budget();
   readonly waits: Waits;
+  /** When a request last met an outage of the Cloud API, by `monotonicNow()`. */
+  lastOutageAt = 0;
   private readonly http: AxiosInstance;
   private readonly retrying = new Set<Retry>();
   /** Those that have been logged. */
@@ -165,8 +173,9 @@ export class Transport {
     if (isWrite(call)) this.beforeWrite?.();
     const unanswered = { cause: 'reply', describe: () => `the Cloud API has yet to answer ${describeCall(call)}` };
     return this.waits.during(this.attempt(call), unanswered).catch((error: unknown) => {
-      if (error instanceof CloudError) return error;
-      throw error;
+      if (!(error instanceof CloudError)) throw error;
+      if (error.isOutage) this.lastOutageAt = monotonicNow();
+      return error;
     });
   }
 
@@ -195,7 +204,8 @@ export class Transport {
     }
     const { status, headers, data } = reply;
     metrics.apiRequests.inc({ ...labels, code: status, api_endpoint: path.replace(/\/\d+/g, '/-') });
-    const request = { method, path, query, body, status, correlationId: String(headers['x-correlation-id']) };
+    const correlationId = String(headers['x-correlation-id']);
+    const request = { method, path, query, body: call.secret === undefined ? body : REDACTED, status, correlationId };
     this.log[status >= 500 ? 'warn' : 'debug'](request, 'Cloud API request');
 
     const header = (name: string): number => Number(headers[`ratelimit-${name}`]);
@@ -233,8 +243,19 @@ function errorFrom(call: Call, status: number, data: unknown, token: string): Cl
   const isReadOnly = isWrite(call) && READ_ONLY_CODES.includes(error.code);
   const cure = isReadOnly ? ': check that HCLOUD_TOKEN has the permission Read & Write' : '';
   // The message goes into Events and histories, and a proxy may quote the request in it.
-  const message = (error.message + fields.join('') + cure).replaceAll(token, '[redacted]');
+  const message = redact(error.message + fields.join('') + cure, token, call.secret);
   return new CloudError(error.code, message, status, !isWrite(call));
+}
+
+/** Line by line, because a message may quote a part of a secret, or quote it as JSON. */
+function redact(text: string, token: string, secret = ''): string {
+  const lines = secret.split('\n').map((line) => line.trim());
+  const parts = lines
+    .filter((line) => line.length >= SHORTEST_SECRET)
+    .flatMap((line) => [line, JSON.stringify(line).slice(1, -1)]);
+  return [token, ...parts]
+    .sort((a, b) => b.length - a.length)
+    .reduce((rest, part) => rest.replaceAll(part, REDACTED), text);
 }
 
 function parseReply<T>(call: Call, schema: z.ZodType<T>, data: unknown): T {

@@ -210,10 +210,13 @@ describe('provider IDs that are missing or no longer true', () => {
     await kube.deleteNode('a');
     await kube.createNode('a', { addresses: [{ type: 'InternalIP', address: a!.private_net[0]!.ip }] });
 
-    // Without its network, so that the Node also loses the InternalIP that its kubelet reports.
+    // Without its network, under which the Node keeps the InternalIP that its kubelet reports.
     await lotse.start({ env: { HCLOUD_NETWORK: undefined } });
     await expect.poll(async () => (await kube.getNode('a'))?.spec?.providerID).toBe(`hcloud://${a!.id}`);
-    await expect.poll(() => eventReasons(stack, 'Node', 'a')).toContain('InternalIPRemoved');
+    expect((await kube.getNode('a'))?.status?.addresses).toContainEqual({
+      type: 'InternalIP',
+      address: a!.private_net[0]!.ip,
+    });
     await nextSweep(stack);
     await expect.poll(() => eventReasons(stack, 'Node', 'b')).toContain('ServerNotFound');
   });

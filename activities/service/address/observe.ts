@@ -1,5 +1,4 @@
 // Reads what the address planner looks at. Nothing is asked for a Service that uses no address.
-import type { Priority } from '../../../hetzner/budget.js';
 import type { Announcement, WatchedAnnouncer } from '../../../kube/announcers.js';
 import type { Store } from '../../../kube/store.js';
 import type { Service } from '../../../kube/objects.js';
@@ -61,8 +60,7 @@ export class AddressObserver {
     const { cluster, project } = this.clients;
     const { floatingIps } = project();
     if (change.kind === 'createAddress') await floatingIps.search({ label_selector: `${OWNER_LABEL}=${service.uid}` });
-    else if (change.address.floatingIp !== undefined)
-      await floatingIps.byId(change.address.floatingIp, since, 'urgent');
+    else if (change.address.floatingIp !== undefined) await floatingIps.byId(change.address.floatingIp, since);
     // Whose an address is may depend on any Service. Where it goes depends on two Nodes, and cannot wait for a list.
     if (change.kind !== 'assignAddress') return cluster.services.refresh();
     const nodes = [change.node, change.from].filter((name) => name !== undefined);
@@ -71,12 +69,10 @@ export class AddressObserver {
 
   private async loadFloatingIps({ addressRecord }: Spec, since: number): Promise<void> {
     const { floatingIps } = this.clients.project();
-    // An address on a dead Node serves nobody, so a budget that is nearly spent must not hold this up.
-    const priority: Priority = this.isRoutine ? 'normal' : 'urgent';
-    await floatingIps.all(since, priority);
+    await floatingIps.all(since);
     // A listing can miss a live one.
     const ids = addressRecord.addresses.flatMap(({ floatingIp }) => floatingIp ?? []);
-    await Promise.all(ids.map((id) => floatingIps.byId(id, ANY_AGE, priority)));
+    await Promise.all(ids.map((id) => floatingIps.byId(id, ANY_AGE)));
   }
 
   private async loadAnnouncer(announcer: WatchedAnnouncer): Promise<void> {
