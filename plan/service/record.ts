@@ -12,6 +12,8 @@ const awaited = { ports: z.array(z.number()), bridge: z.number().optional(), sin
 const recordSchema = z.object({
   loadBalancer: z.number().optional(),
   guest: z.literal(true).optional(),
+  /** Lotse did not make the load balancer, and so never deletes it. Terraform may remove the label that says so. */
+  adopted: z.literal(true).optional(),
   /** Our listeners by port, each with the settings that annotations gave it. */
   ports: z.record(z.string(), z.array(z.string())).default({}),
   /** For a guest, where its listeners forward to. The host may put a listener of its own on one of `ports`. */
