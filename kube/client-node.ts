@@ -1,4 +1,4 @@
-// All that Lotse loads of @kubernetes/client-node. The build leaves out the rest, which is most of the library.
+// All that Lotse loads of @kubernetes/client-node. The bundle leaves out the other API classes, which are most of it.
 export {
   AppsV1Api,
   AuthorizationV1Api,

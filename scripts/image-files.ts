@@ -3,6 +3,7 @@
 import { cpSync, existsSync, mkdirSync, readFileSync, symlinkSync } from 'node:fs';
 import { join, relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { UNBUNDLED } from './build/bundle.js';
 
 const checkout = fileURLToPath(new URL('..', import.meta.url));
 
@@ -11,8 +12,6 @@ const commands = ['lotse', 'hcloud-cloud-controller-manager'];
 
 /** Temporal's SDK loads these only to compile workflows, which the build has done. */
 const compilers = ['@swc/core', 'memfs', 'source-map-loader', 'swc-loader', 'unionfs', 'webpack'];
-/** The build has put what Lotse uses of these, and of their dependencies, into dist/. */
-const bundled = ['@kubernetes/client-node'];
 
 type Dependencies = Partial<Record<'dependencies' | 'optionalDependencies' | 'peerDependencies', object>>;
 const { packages } = JSON.parse(readFileSync(join(checkout, 'package-lock.json'), 'utf8')) as {
@@ -26,19 +25,18 @@ function resolve(name: string, from: string): string | undefined {
   return from === '' ? undefined : resolve(name, from.replace(/\/?node_modules\/(@[^/]+\/)?[^/]+$/, ''));
 }
 
-/** The folders of all that Lotse depends on, other than through `excluded`. */
-function dependencies(excluded: string[]): Set<string> {
-  const found = new Set(['']);
+/** The folders of these packages, and of all that they depend on other than through the compilers. */
+function withDependencies(roots: string[]): Set<string> {
+  const found = new Set(roots.flatMap((name) => resolve(name, '') ?? []));
   // A Set's iterator also visits what is added on the way.
   for (const from of found) {
     const entry = packages[from];
     const names = Object.keys({ ...entry?.dependencies, ...entry?.optionalDependencies, ...entry?.peerDependencies });
-    for (const name of names.filter((one) => !excluded.includes(one))) {
+    for (const name of names.filter((one) => !compilers.includes(one))) {
       const path = resolve(name, from);
       if (path !== undefined && !packages[path]?.dev) found.add(path);
     }
   }
-  found.delete('');
   return found;
 }
 
@@ -61,8 +59,9 @@ function layOut(root: string): void {
     cpSync(from, join(root, 'opt/lotse', part), { recursive: true, filter });
   };
   for (const part of ['LICENSE', 'package.json', 'dist']) copy(part);
-  const loaded = dependencies([...compilers, ...bundled]);
-  for (const path of dependencies(compilers))
+  // Of the packages that are bundled into dist/, only the notices are copied.
+  const loaded = withDependencies(UNBUNDLED);
+  for (const path of withDependencies(Object.keys(packages['']?.dependencies ?? {})))
     copy(path, (file) => isNotice(file) || (loaded.has(path) && !isBallast(file)));
 
   mkdirSync(join(root, 'usr/bin'), { recursive: true });

@@ -23,21 +23,15 @@ import type { Probes } from './http.js';
 import { Journal } from './journal/journal.js';
 import { NamespaceClaim } from './namespace-claim.js';
 import { noEvents, observingRobot, robotNotAsked } from './observer.js';
-import { retryOrphans, useUpStalePolls } from './takeover.js';
+import { retryOrphans } from './takeover.js';
 import { createClient, promptly, runningWorkflows } from './temporal-client.js';
 import { TemporalMonitor } from './temporal-monitor.js';
 import { TemporalWorker } from './temporal-worker.js';
 
-interface Circumstances {
-  embedded?: EmbeddedTemporal;
-  /** The last leader lost its Lease, and did not give it up. */
-  hasDisplacedLeader: boolean;
-}
-
 /** Runs until `stop`. `probes` is filled in as the parts come up. */
 export async function runController(
   connections: Connections,
-  { embedded, hasDisplacedLeader }: Circumstances,
+  embedded: EmbeddedTemporal | undefined,
   probes: Probes,
   stop: AbortSignal,
 ): Promise<void> {
@@ -47,7 +41,6 @@ export async function runController(
   const claim = new NamespaceClaim(createClient(address, temporal, embedded !== undefined), connections);
   const { client } = claim;
   if (embedded) void watchEmbedded(embedded, client, stop);
-  else if (hasDisplacedLeader) await useUpStalePolls(client);
 
   const settingsRevision = (type: string): string =>
     JSON.stringify(

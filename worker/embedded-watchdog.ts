@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import { msToTs } from '@temporalio/common/lib/time';
+import proto from '@temporalio/proto';
 import type { Logger } from 'pino';
 import { HOUR, MINUTE, pause, repeat, SECOND } from '../lib/time.js';
 import type { EmbeddedTemporal, ServerRun } from './embedded-temporal.js';
@@ -16,7 +16,9 @@ export function watchEmbedded(server: EmbeddedTemporal, client: Client, stop: Ab
 
 async function watchRun({ exited, end }: ServerRun, client: Client, log: Logger): Promise<void> {
   const { namespace } = client.options;
-  const config = { workflowExecutionRetentionTtl: msToTs(RETENTION) };
+  const config = {
+    workflowExecutionRetentionTtl: proto.google.protobuf.Duration.fromObject({ seconds: RETENTION / SECOND }),
+  };
   const limitRetention = (): Promise<unknown> => client.workflowService.updateNamespace({ namespace, config });
   const describe = (): Promise<unknown> => client.workflowService.describeNamespace({ namespace });
   let isLimited = false;

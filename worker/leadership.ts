@@ -21,8 +21,6 @@ export class Leadership {
   private announcedHolder?: string;
   /** Whether the last attempt found the Lease with another process, as opposed to failing. */
   isStandby = false;
-  /** Whether the Lease had expired, as opposed to being free. Its holder may then be frozen and not dead. */
-  hasDisplacedHolder = false;
 
   constructor(
     private readonly lease: Lease,
@@ -100,7 +98,6 @@ export class Leadership {
       };
       await this.lease.write({ ...lease, spec });
       this.renewedAt = startedAt;
-      this.hasDisplacedHolder ||= isNew && Boolean(holderIdentity);
       return 'held';
     } catch (error) {
       this.log.warn({ lease: this.lease.name, error: messageOf(error) }, 'Could not read or write the Lease');

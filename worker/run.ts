@@ -102,7 +102,7 @@ async function lead(
     credentials.load();
     metrics.leader.set(observe ? 0 : 1);
     log.info(observe ? 'Observing: nothing is written' : 'Leading');
-    await work(connections, leadership?.hasDisplacedHolder === true, probes, stop);
+    await work(connections, probes, stop);
   }
   done.abort();
   await keeping;
@@ -111,12 +111,7 @@ async function lead(
     .catch((error: unknown) => log.warn({ error: messageOf(error) }, 'Could not release the Lease'));
 }
 
-async function work(
-  connections: Connections,
-  hasDisplacedLeader: boolean,
-  probes: Probes,
-  stop: AbortSignal,
-): Promise<void> {
+async function work(connections: Connections, probes: Probes, stop: AbortSignal): Promise<void> {
   const { temporal } = connections.settings;
   const embedded =
     temporal.address === undefined ? await EmbeddedTemporal.prepare(temporal, connections.log) : undefined;
@@ -125,7 +120,7 @@ async function work(
   const server = embedded?.run(workerStopped.signal);
   // Only now, so that a standby is spared the memory of Temporal's SDK, and so that the server starts meanwhile.
   const { runController } = await import('./controller.js');
-  if (!stop.aborted) await runController(connections, { embedded, hasDisplacedLeader }, probes, stop);
+  if (!stop.aborted) await runController(connections, embedded, probes, stop);
   workerStopped.abort();
   await server;
 }

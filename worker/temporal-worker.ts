@@ -7,7 +7,6 @@ import { pause, SECOND } from '../lib/time.js';
 import { TASK_QUEUE } from '../lib/workflow-ids.js';
 import { hookOnlyWorkflowPromises, ON_MAIN_THREAD } from './main-thread.js';
 import type { TemporalSettings } from './settings/temporal.js';
-import { ACTIVITY_POLLS, WORKFLOW_POLLS } from './takeover.js';
 
 /** Keeps a Temporal worker running, whenever there is a server to run it against. */
 export class TemporalWorker {
@@ -26,15 +25,14 @@ export class TemporalWorker {
 
   async run(isReachable: () => boolean, stop: AbortSignal): Promise<void> {
     hookOnlyWorkflowPromises();
-    const runtime = Runtime.install({
+    Runtime.install({
       logger: forwardTo(this.log),
       shutdownSignals: [],
       // For them, the SDK would measure the machine's load ten times a second.
       workerHeartbeatInterval: 0,
-      telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, forward: {} } },
+      // To forward the native core's rare lines to `logger`, the SDK would wake up ten times a second.
+      telemetryOptions: { logging: { filter: { core: 'WARN', other: 'ERROR' }, console: { format: 'json' } } },
     });
-    // The SDK holds its lines back for a while, and the last ones may say why the process ends.
-    process.once('exit', () => runtime.flushLogs());
     stop.addEventListener('abort', () => {
       if (this.isRunning) this.worker?.shutdown();
     });
@@ -63,10 +61,11 @@ export class TemporalWorker {
         maxEagerActivityReservationsPerWorkflowTask: 50,
         maxCachedWorkflows: 200,
         ...ON_MAIN_THREAD,
-        maxConcurrentWorkflowTaskPolls: WORKFLOW_POLLS,
+        // Few, because each poll that a frozen leader leaves open swallows a task of its successor's.
+        maxConcurrentWorkflowTaskPolls: 5,
         // More would only keep the thread from the activities, and on a starved machine from their heartbeats.
         maxConcurrentWorkflowTaskExecutions: 10,
-        maxConcurrentActivityTaskPolls: ACTIVITY_POLLS,
+        maxConcurrentActivityTaskPolls: 2,
         // How long a workflow's next task waits for a worker that has died.
         stickyQueueScheduleToStartTimeout: '2 seconds',
         maxHeartbeatThrottleInterval: '2 seconds',

@@ -89,7 +89,7 @@ test("the UI can search by state, and show a workflow's call stack", async () =>
   const query = "LotseState = 'ready' AND WorkflowType = 'node'";
   await expect.poll(() => ask(async (client) => (await client.workflow.count(query)).count)).toBe(firstNodes.length);
   const callStack = () => ask((client) => client.workflow.getHandle('node/worker-1').query('__stack_trace'));
-  await expect.poll(callStack).toMatch(/untilDue \(.*workflows\/loop\.js:\d+/);
+  await expect.poll(callStack).toMatch(/\w+ \(.*workflows\/[\w/-]+\.ts:\d+/);
 });
 
 test("a dead process's activity is retried before it times out", async () => {

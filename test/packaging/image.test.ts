@@ -13,6 +13,7 @@ import {
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, it } from 'vitest';
 import { parse, stringify } from 'yaml';
+import { bundle } from '../../scripts/build/bundle.js';
 import type { Launch } from '../../testkit/stack/child.js';
 import { createTempDir, type TempDir } from '../../testkit/stack/temp-dir.js';
 import { catalog } from '../../testkit/tools/catalog.js';
@@ -85,10 +86,12 @@ it("holds no compiler, and of native code only Temporal's for this platform", ()
   ]);
 });
 
-it('is built from a context with every folder that the build compiled', () => {
+it('is built from a context with every folder that the bundle is made of', async () => {
   const allowed = readFileSync(`${checkout}.dockerignore`, 'utf8').match(/(?<=^!).+/gm);
-  const compiled = readdirSync(inImage('opt/lotse/dist'), { withFileTypes: true }).filter((one) => one.isDirectory());
-  expect(allowed).toEqual(expect.arrayContaining(compiled.map(({ name }) => name)));
+  const { inputs } = await bundle(inImage('emptydir/bundle'));
+  const folders = new Set(Object.keys(inputs).map((file) => file.split('/')[0]));
+  folders.delete('node_modules');
+  expect(allowed).toEqual(expect.arrayContaining([...folders]));
 });
 
 it("does the main job as the chart runs it, with Temporal's database on an emptyDir", async () => {

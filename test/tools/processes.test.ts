@@ -7,7 +7,7 @@ import { runToEnd } from '../../testkit/stack/child.js';
 import { Server } from '../../testkit/stack/daemon.js';
 
 const shell = (script: string) => ({ command: 'sh', args: ['-c', script], env: { PATH: process.env.PATH } });
-const moduleUrl = (name: string) => new URL(`../../scripts/stack/${name}.ts`, import.meta.url).href;
+const moduleUrl = (name: string) => new URL(`../../testkit/stack/${name}.ts`, import.meta.url).href;
 
 function isAlive(pid: number) {
   const state = spawnSync('ps', ['-o', 'stat=', '-p', String(pid)], { encoding: 'utf8' }).stdout.trim();

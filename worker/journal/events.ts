@@ -1,11 +1,11 @@
 // Reads what Temporal has stored. That needs no worker.
-import { isGrpcServiceError, type Client } from '@temporalio/client';
-import { defaultPayloadConverter, type Payload } from '@temporalio/common';
-import { tsToMs } from '@temporalio/common/lib/time';
+import { defaultPayloadConverter, isGrpcServiceError, type Client } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
 import { z } from 'zod';
 import type { WriteRecord } from '../../activities/report.js';
 import { MINUTE } from '../../lib/time.js';
 import { promptly } from '../temporal-client.js';
+import { millisecondsOf } from '../timestamps.js';
 
 type Reply = Awaited<ReturnType<Client['workflowService']['getWorkflowExecutionHistoryReverse']>>;
 export type HistoryEvent = NonNullable<NonNullable<Reply['history']>['events']>[number];
@@ -42,7 +42,7 @@ export async function* eventsSince(
       if (!isGrpcServiceError(error) || error.code.valueOf() !== GRPC_NOT_FOUND) throw error;
     });
     for (const event of reply?.history?.events ?? []) {
-      if (tsToMs(event.eventTime) < since - CLOCK_SKEW) return;
+      if ((millisecondsOf(event.eventTime) ?? 0) < since - CLOCK_SKEW) return;
       yield event;
     }
     nextPageToken = reply?.nextPageToken;
