@@ -20,6 +20,8 @@ export interface Server {
   locked?: boolean;
   /** The next boot enters the rescue system. */
   rescueEnabled?: boolean;
+  /** The next boot starts from an attached ISO. */
+  hasIso?: boolean;
 }
 
 const named = z.object({ name: z.string() });
@@ -42,6 +44,7 @@ const rawServer = z.object({
   location: named.extend({ network_zone: z.string().optional().catch(undefined) }),
   locked: flag,
   rescue_enabled: flag,
+  iso: z.unknown().optional(),
   public_net: z.object({ ipv4: address, ipv6: address }),
   private_net: z.array(attachment),
 });
@@ -58,12 +61,13 @@ export function serverSchema(isClusterNetwork: (id?: number) => boolean): z.ZodT
       path: ['private_net'],
       error: 'an attachment lacks its address or network',
     })
-    .transform(({ server_type, location, rescue_enabled, public_net, private_net, ...rest }) => ({
+    .transform(({ server_type, location, rescue_enabled, iso, public_net, private_net, ...rest }) => ({
       ...rest,
       type: server_type.name,
       location: location.name,
       networkZone: location.network_zone,
       rescueEnabled: rescue_enabled,
+      hasIso: Boolean(iso),
       ipv4: public_net.ipv4?.ip ?? undefined,
       ipv6Range: public_net.ipv6?.ip ?? undefined,
       networks: private_net.flatMap(({ network, ip, alias_ips }) =>

@@ -15,6 +15,7 @@ import { pausesOf } from '../pause.js';
 import { emptyReport, type Report } from '../report.js';
 import { readingFor, refTo } from '../steps.js';
 import type { Task } from '../task.js';
+import { healthNote } from './health.js';
 import { serverState, type CheckRequest } from './server-state.js';
 
 export async function checkNode(context: Context, request: CheckRequest, task: Task): Promise<Report> {
@@ -33,6 +34,8 @@ export async function checkNode(context: Context, request: CheckRequest, task: T
     // Hetzner first, then Kubernetes: the Node may have come back, or been replaced, in the meantime.
     const node = before.ready ? before : await cluster.readNode(request.name);
     if (node?.uid !== before.uid) return report;
+    if (state === 'off' || state === 'running')
+      report.health = healthNote(context, node, state === 'off' && !node.ready);
     const change = planLifecycle(node, state);
     const planned = change && lifecycleStep(node, change);
     const pause = planned && nodePause(pausesOf(context), node, planned.change.kind);

@@ -1,5 +1,6 @@
 import { isUninitialized } from '../../plan/node/marks.js';
 import { nodeInputs } from '../../plan/node/relevance.js';
+import { isBeingRepaired } from '../../plan/repair/record.js';
 import type { Clients } from '../context.js';
 import type { Kind } from '../kind.js';
 import { Observer } from '../service/observe.js';
@@ -46,8 +47,7 @@ export const nodeKind: Kind<{
       checkNode: runner.reporting((request, task) => checkNode(context, request, task)),
       repairNode: runner.reporting(
         (request, task) => repairNode(context, request, task),
-        // A server that is off must wait neither for room nor for request budget.
-        ({ switchedOff }) => (switchedOff ? 'critical' : 'normal'),
+        ({ name, step }) => (step || isUnderRepair(context, name) ? 'critical' : 'normal'),
       ),
     };
   },
@@ -56,4 +56,10 @@ export const nodeKind: Kind<{
 function isNew({ cluster }: Clients, name: string): boolean {
   const node = cluster.nodes.get(name);
   return node !== undefined && isUninitialized(node);
+}
+
+/** From the power cut on, a repair is an outage of Lotse's own making, so it waits neither for room nor for budget. */
+function isUnderRepair({ cluster }: Clients, name: string): boolean {
+  const node = cluster.nodes.get(name);
+  return node !== undefined && isBeingRepaired(node);
 }

@@ -12,6 +12,7 @@ import { emptyReport } from '../report.js';
 import { routeWorld } from '../routes/observe.js';
 import type { Routes } from '../routes/sync.js';
 import type { Task } from '../task.js';
+import { healthNote, isServerKnownOff } from './health.js';
 import { syncNode, type NodeRequest } from './initialize.js';
 
 /** A reading that takes longer, or fails, is left to its own activity, so that it holds up nothing else. */
@@ -65,12 +66,16 @@ export async function initializeNode(
     hasRoutes ? ifQuick(shares.routes.observe(routesRequest)) : undefined,
     shares.targets && ifQuick(shares.targets.observe(targetsRequest)),
   ]);
+  const isServerOff = node !== undefined && (await isServerKnownOff(context, node));
   const needsCheck =
     controllers.nodeLifecycle && node && serverOf(node) && (!node.ready || hasTaint(node, SHUTDOWN_TAINT));
   return {
     ...report,
     problems: [...paused, ...report.problems],
     absent: !node,
+    health: node && healthNote(context, node, isServerOff),
+    // Nothing in Kubernetes would tell that the server runs again.
+    ...(isServerOff && node.ready && { recheck: true }),
     providerId: node?.providerId,
     podRanges: controllers.routes && ranges,
     targets: keys,

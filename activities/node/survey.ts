@@ -2,12 +2,13 @@ import type { Node } from '../../kube/objects.js';
 import { messageOf } from '../../lib/errors.js';
 import { toWallTime } from '../../lib/time.js';
 import { nodeWorkflowId } from '../../lib/workflow-ids.js';
+import { nodeHealth } from '../../plan/node/health.js';
 import { isGivenAway, planLifecycle, type ServerState } from '../../plan/node/lifecycle.js';
 import { cloudServerIds, isUninitialized, serverOf } from '../../plan/node/marks.js';
 import { describeNodeChange, isNodeRemoval, withChange } from '../../plan/node/node.js';
 import { lifecycleStep } from '../../plan/node/steps.js';
 import { nodePause, ownPause } from '../../plan/pause.js';
-import { failed, type HeldStep } from '../../plan/problem.js';
+import { failed, warning, type HeldStep } from '../../plan/problem.js';
 import type { Clients } from '../context.js';
 import { subjectOf } from '../events.js';
 import type { Finding, Survey } from '../kind.js';
@@ -40,7 +41,8 @@ async function surveyNode(
   node: Node,
   looksAhead: boolean,
 ): Promise<{ finding: Finding; outcome?: Node }> {
-  const lifecycle = clients.controllers.nodeLifecycle ? planLifecycle(node, knownState(clients, node)) : undefined;
+  const state = knownState(clients, node);
+  const lifecycle = clients.controllers.nodeLifecycle ? planLifecycle(node, state) : undefined;
   const step = lifecycle && lifecycleStep(node, lifecycle);
   const finding: Finding = {
     workflowId: nodeWorkflowId(node.name),
@@ -52,6 +54,8 @@ async function surveyNode(
     isNew: isUninitialized(node),
     lacksCondition: true,
   };
+  // A new problem wakes the Node's workflow, which then shows the health.
+  if (state === 'off' && node.ready) finding.problems.push(warning('ServerShutDown', nodeHealth(node, true).message));
   const add = (kind: string, { description, removal }: HeldStep): void =>
     addChange(finding, { description, removal }, nodePause(pausesOf(clients), node, kind));
   if (step) add(step.change.kind, step);

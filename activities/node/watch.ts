@@ -6,9 +6,11 @@ import { needsPassAtStart, nodeChangeMatters, succeeds } from '../../plan/node/r
 import type { Context } from '../context.js';
 import { followRepairs } from '../repair/watch.js';
 import { startWatching } from '../watching.js';
+import { followReadiness } from './health.js';
 
 export async function watchNodes(context: Context, stop: AbortSignal): Promise<void> {
   const { cluster, wake } = context;
+  followReadiness(context);
   await startWatching(cluster.nodes, stop);
   cluster.nodes.onChange((before, after) => {
     const changed = ({ name }: Node): void => wake(nodeWorkflowId(name), 'change', nodeCause(before, after));

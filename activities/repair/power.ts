@@ -3,17 +3,18 @@ import { CloudError } from '../../hetzner/errors.js';
 import { writePower } from '../../hetzner/power.js';
 import type { Node } from '../../kube/objects.js';
 import { messageOf } from '../../lib/errors.js';
-import { SECOND } from '../../lib/time.js';
+import { monotonicNow, SECOND, toMonotonicTime } from '../../lib/time.js';
 import { nodePause } from '../../plan/pause.js';
+import { reasonToSpare } from '../../plan/repair/brakes.js';
+import type { PowerKind } from '../../plan/repair/change.js';
 import { recordOf } from '../../plan/repair/record.js';
 import { SENT_WITHIN } from '../../plan/repair/server.js';
 import { timeoutOf } from '../../plan/repair/situation.js';
-import type { PowerKind } from '../../plan/repair/steps.js';
-import { reasonToSpare } from '../../plan/repair/under-way.js';
 import type { ServerRef } from '../../plan/syntax/provider-id.js';
 import type { Context } from '../context.js';
 import { sendToRobot } from '../robot/command.js';
 import { Superseded } from '../steps.js';
+import { correctedDate } from '../stored-times.js';
 import type { Task } from '../task.js';
 import { pressId, situationOf } from './read.js';
 
@@ -52,9 +53,9 @@ export async function sendPower(
       : undefined;
   }
 
-  const sendBy = (recordOf(node)?.request?.at ?? 0) + SENT_WITHIN;
+  const sendBy = toMonotonicTime(correctedDate(recordOf(node)?.request?.at ?? 0)) + SENT_WITHIN;
   const guard = (): void => {
-    if (!isWanted() || Date.now() > sendBy) throw new Superseded();
+    if (!isWanted() || monotonicNow() > sendBy) throw new Superseded();
   };
   const change = { kind: kind === 'powerOn' ? kind : ('powerOff' as const), server: server.id };
   const patience = Math.min(PATIENCE, timeoutOf(situationOf(context, node)));

@@ -4,22 +4,30 @@ import { recentActions } from '../../hetzner/power.js';
 import type { Node } from '../../kube/objects.js';
 import { readWorkload } from '../../kube/workload.js';
 import { messageOf } from '../../lib/errors.js';
-import { monotonicNow, toWallTime } from '../../lib/time.js';
+import { monotonicNow } from '../../lib/time.js';
 import { failed, warning, type Problem } from '../../plan/problem.js';
 import { isBeingRepaired, recordOf } from '../../plan/repair/record.js';
 import { cloudFacts, robotFacts, robotObstacle, type ServerFacts } from '../../plan/repair/server.js';
 import type { Reading, Situation } from '../../plan/repair/situation.js';
 import type { Clients, Context } from '../context.js';
+import { seenUnchangedSince } from '../node/health.js';
 import { pausesOf } from '../pause.js';
 import { earlierReset } from '../robot/command.js';
 import { waitingForRobot } from '../robot/view.js';
+import { correctedDate } from '../stored-times.js';
 
 /** As the watches have it at this instant. */
 export function situationOf(clients: Clients, node: Node): Situation {
   const { cluster, controllers } = clients;
-  const now = Date.now();
-  const watchedSince = Math.min(toWallTime(cluster.nodes.watchedSince), now);
-  return { node, nodes: cluster.nodes.all, policy: controllers.repair, pauses: pausesOf(clients), now, watchedSince };
+  return {
+    node,
+    nodes: cluster.nodes.all,
+    policy: controllers.repair,
+    pauses: pausesOf(clients),
+    watchedSince: seenUnchangedSince(clients, node),
+    now: Date.now(),
+    dateOf: correctedDate,
+  };
 }
 
 /** The server comes last, so that as little time as can be lies between "off" and the taint. */
@@ -45,9 +53,10 @@ export async function readCloudServer(clients: Clients, node: Node, id: number):
     throw error;
   });
   const server = actions && (await project.servers.byId(id, monotonicNow()));
+  const notedAt = recordOf(node)?.request?.at;
   // Deleting its Node is left to the Node lifecycle.
   return server
-    ? cloudFacts(node, server, actions)
+    ? cloudFacts(node, server, actions, notedAt && Date.now() - correctedDate(notedAt))
     : unknown(warning('ServerNotFound', `The project has no server ${node.providerId}`));
 }
 

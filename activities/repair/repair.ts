@@ -5,26 +5,21 @@ import type { Node } from '../../kube/objects.js';
 import { Locks } from '../../lib/locks.js';
 import { serverOf } from '../../plan/node/marks.js';
 import { warning } from '../../plan/problem.js';
+import { isPowerKind, type RepairChange } from '../../plan/repair/change.js';
 import { isFenced } from '../../plan/repair/marks.js';
-import { leftOff, planRepair } from '../../plan/repair/plan.js';
+import { planRepair } from '../../plan/repair/plan.js';
 import { mayBeSwitchedOff } from '../../plan/repair/record.js';
 import type { Reading, RepairPlan } from '../../plan/repair/situation.js';
-import { isPowerKind, type RepairChange } from '../../plan/repair/steps.js';
 import type { Step } from '../../plan/step.js';
 import type { Context } from '../context.js';
 import { announce, reportProblems, subjectOf } from '../events.js';
 import { emptyReport, type Report, type StepRequest } from '../report.js';
 import { refTo } from '../steps.js';
 import type { Task } from '../task.js';
+import { checkAbandoned, type SwitchedOff } from './abandoned.js';
 import { countStep } from './metrics.js';
 import { sendPower } from './power.js';
 import { readCloudServer, readingOf, readRobotServer, situationOf, withBootConfiguration } from './read.js';
-
-/** A server that a repair may have switched off. The workflow remembers it, for the note goes with the Node. */
-export interface SwitchedOff {
-  uid: string;
-  providerId?: string;
-}
 
 export interface RepairRequest extends StepRequest {
   name: string;
@@ -51,13 +46,15 @@ export async function repairNode(context: Context, request: RepairRequest, task:
   const made = request.step && (await makeStep(context, request, task));
   const refusals = [...(request.refusals ?? []), ...(made?.refusal ? [made.refusal] : [])];
   const found = await look(context, { name: request.name, refusals });
-  const { switchedOff } = request;
-  if (switchedOff && switchedOff.uid !== found?.node.uid) {
-    const subject = { apiVersion: 'v1', kind: 'Node', name: request.name, uid: switchedOff.uid };
-    await reportProblems(context, subject, [leftOff(switchedOff.providerId, 'its Node was deleted')]);
-    countStep({ kind: 'endRepair', result: 'failed' });
-  }
-  return { ...(found ? await reportOn(context, found) : emptyReport()), ...made };
+  const report: RepairReport = { ...(found ? await reportOn(context, found) : emptyReport()), ...made };
+  const { name, switchedOff } = request;
+  if (!switchedOff || switchedOff.uid === found?.node.uid) return report;
+
+  const alarm = await checkAbandoned(context, name, switchedOff);
+  if (!alarm) return report;
+  // A new Node of this name may have a server of its own that is off, which comes first.
+  const remembered = report.switchedOff ?? { ...switchedOff, isAbandoned: true };
+  return { ...report, problems: [alarm, ...report.problems], recheck: true, switchedOff: remembered };
 }
 
 async function look(
@@ -89,7 +86,7 @@ async function reportOn(context: Context, { node, plan }: Look): Promise<RepairR
   await reportProblems(context, subjectOf('Node', node), news);
   return {
     changes: [],
-    problems: due ? [...problems, due.notice] : problems,
+    problems: due?.notice ? [...problems, due.notice] : problems,
     steps: step && [refTo(step)],
     // A threshold may have passed since the look.
     nextAt: needsReading ? Date.now() : due?.at,

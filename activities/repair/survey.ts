@@ -24,7 +24,7 @@ export async function surveyRepair(clients: Clients, node: Node, finding: Findin
     if (!known) finding.problems.push(problem);
     else if (problem.heldBack) known.heldBack = [...(known.heldBack ?? []), ...problem.heldBack];
   }
-  if (looksAhead) finding.problems.push(...(needsReading ? [notAsked] : []), ...(due ? [due.notice] : []));
+  if (looksAhead) finding.problems.push(...(needsReading ? [notAsked] : []), ...(due?.notice ? [due.notice] : []));
 }
 
 async function planFor(clients: Clients, node: Node, looksAhead: boolean): Promise<RepairPlan> {

@@ -4,9 +4,9 @@ import { DRIFT_AT_START } from '../../lib/causes.js';
 import { nodeWorkflowId } from '../../lib/workflow-ids.js';
 import { areTooManyUnhealthy } from '../../plan/repair/brakes.js';
 import { concernsRepair } from '../../plan/repair/plan.js';
-import { isBeingRepaired, RECORD_ANNOTATION, recordOf } from '../../plan/repair/record.js';
+import { isBeingRepaired, mayBeSwitchedOff, RECORD_ANNOTATION, recordOf } from '../../plan/repair/record.js';
 import type { Context } from '../context.js';
-import { measureNode } from './metrics.js';
+import { abandoned, measureNode } from './metrics.js';
 
 export function followRepairs({ cluster, controllers, wake }: Context): void {
   const policy = controllers.repair;
@@ -20,6 +20,7 @@ export function followRepairs({ cluster, controllers, wake }: Context): void {
   let wereTooMany = areTooManyUnhealthy(cluster.nodes.all);
   cluster.nodes.onChange((before, after) => {
     const name = (after ?? before)?.name ?? '';
+    if (before && before.uid !== after?.uid && mayBeSwitchedOff(before)) abandoned.add(name);
     if ([before, after].some((node) => node && concernsRepair(node, undefined))) measureNode(name, after);
     if (!policy) return;
 

@@ -51,6 +51,10 @@ export function isUninitialized(node: Node): boolean {
   return hasTaint(node, UNINITIALIZED_TAINT);
 }
 
+export function isControlPlane({ labels }: Node): boolean {
+  return ['control-plane', 'master', 'etcd'].some((role) => `node-role.kubernetes.io/${role}` in labels);
+}
+
 /** Any value but false counts: a typing error should not cost the protection. */
 export function isUnmanaged(node: Node): boolean {
   return (node.labels[UNMANAGED_LABEL] ?? 'false').toLowerCase() !== 'false';

@@ -18,10 +18,10 @@ const UNDER_WAY = [...MAY_BE_OFF, 'resetting', 'booting'] as const;
 const time = z.int().min(0).max(8e15);
 
 const recordSchema = z.object({
-  /** Outside a repair, `off` and `running` say how the server was last seen. */
-  phase: z.enum([...UNDER_WAY, 'off', 'running']),
+  /** Outside a repair, `off` and `running` say how the server was last seen, and `recovered` that an attempt seems to have helped. */
+  phase: z.enum([...UNDER_WAY, 'off', 'running', 'recovered']),
   since: time,
-  /** Since the Node was last Ready, the present one included. */
+  /** Since the Node last stayed Ready for a good while, the present one included. */
   attempts: z.int().min(0),
   /** A Node that is restored from a backup must not inherit a repair. */
   uid: z.string(),

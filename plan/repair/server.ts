@@ -34,12 +34,14 @@ const RESCUE_ARMED_FOR = 60 * MINUTE;
 
 const BOOTS = ['start_server', 'reset_server', 'reboot_server', 'rebuild_server'];
 
-/** `actions` are the server's newest, newest first. */
-export function cloudFacts(node: Node, server: Server, actions: ServerAction[]): ServerFacts {
+/** `actions` are the server's newest, newest first. `noteAge` is the time since the power action was noted on the Node. */
+export function cloudFacts(node: Node, server: Server, actions: ServerAction[], noteAge = Infinity): ServerFacts {
   const { phase, request } = recordOf(node) ?? {};
+  // Hetzner dates its actions, and Lotse its notes. The note's age tells even if their clocks are hours apart.
+  const isSoonAfterNote = (startedAt: number): boolean => noteAge < LEEWAY || startedAt < (request?.at ?? 0) + LEEWAY;
   const sinceNote = actions.filter(({ id }) => id > (request?.after ?? Infinity));
   const isOurs = ({ power, startedAt }: ServerAction): boolean =>
-    phase === 'poweringOn' ? power === 'powerOn' : power === 'powerOff' && startedAt < (request?.at ?? 0) + LEEWAY;
+    phase === 'poweringOn' ? power === 'powerOn' : power === 'powerOff' && isSoonAfterNote(startedAt);
   // A server that is about to start may still show as off.
   const isChanging = actions.some(({ power, status }) => power && status === 'running');
   const { status } = server;
@@ -66,6 +68,8 @@ function cloudObstacle(node: Node, server: Server, actions: ServerAction[]): str
     return 'does not show whether it is locked or armed for rescue';
   if (server.locked) return 'is locked';
   if (server.rescueEnabled) return 'is armed for rescue';
+  // It would boot an installer instead of its disk.
+  if (server.hasIso) return 'has an ISO attached';
   // The flag clears as the rescue system boots, which then looks like any server whose Node is dead.
   const rescue = actions.find(({ command }) => command === 'enable_rescue' || command === 'disable_rescue');
   const wasArmedAtDeath =

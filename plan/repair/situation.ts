@@ -4,9 +4,9 @@ import type { Workload } from '../../kube/workload.js';
 import { MINUTE } from '../../lib/time.js';
 import type { Pauses } from '../pause.js';
 import type { Problem } from '../problem.js';
-import type { Step } from '../step.js';
+import type { Clock } from '../rollout.js';
+import type { RepairStep } from './change.js';
 import type { ServerFacts } from './server.js';
-import type { RepairChange } from './steps.js';
 
 /** A part whose threshold is absent is off. */
 export interface RepairPolicy {
@@ -27,8 +27,10 @@ export interface Situation {
   policy?: RepairPolicy;
   pauses: Pauses;
   now: number;
-  /** Since when Lotse has watched the Nodes without a break. */
-  watchedSince: number;
+  /** Since when Lotse itself has seen the Node as Ready, or as not Ready, without a break. Absent in `lotse plan`. */
+  watchedSince?: number;
+  /** Corrects a stored date for any setting of the clock since. */
+  dateOf: (stored: number) => number;
   /** Hetzner's no to cutting the power, in this pass. */
   refusal?: string;
   /** Absent until a plan has asked for it. */
@@ -42,12 +44,12 @@ export interface Reading {
 }
 
 export interface RepairPlan {
-  step?: Step<RepairChange>;
+  step?: RepairStep;
   problems: Problem[];
   /** The plan depends on the server: read it, and plan again. */
   needsReading?: boolean;
   /** The next threshold. */
-  due?: { at: number; notice: Problem };
+  due?: { at: number; notice?: Problem };
 }
 
 export const nothing: RepairPlan = { problems: [] };
@@ -55,4 +57,8 @@ export const readFirst: RepairPlan = { problems: [], needsReading: true };
 
 export function timeoutOf({ policy }: Situation): number {
   return policy?.timeout ?? DEFAULT_TIMEOUT;
+}
+
+export function clockOf(situation: Situation): Clock {
+  return { now: situation.now, timeout: timeoutOf(situation) };
 }

@@ -1,7 +1,7 @@
 // Whether a Node that is not Ready is fenced or repaired now, later or not at all.
 import { hasTaint, SHUTDOWN_TAINT } from '../node/marks.js';
 import { blocked, warning, type Problem } from '../problem.js';
-import { generalBrake, MAX_ATTEMPTS, repairBrake, serverBrake } from './brakes.js';
+import { generalBrake, hasRepairGivenUp, MAX_ATTEMPTS, repairBrake, serverBrake } from './brakes.js';
 import { RECORD_ANNOTATION, recordOf } from './record.js';
 import { deadSince } from './server.js';
 import { nothing, readFirst, type Reading, type RepairPlan, type RepairPolicy, type Situation } from './situation.js';
@@ -14,11 +14,11 @@ const gaveUp = blocked(
 
 export function planStart(situation: Situation, policy: RepairPolicy): RepairPlan {
   const { node, now, watchedSince } = situation;
-  // After an outage of Lotse or the API server, a healthy Node may look long dead. So the time starts anew.
-  const since = Math.max(deadSince(node), watchedSince);
+  // A kubelet with a wrong clock, or an outage of Lotse or the API server, can make a healthy Node look long dead.
+  const since = watchedSince ?? deadSince(node);
   const fenceAt = since + (policy.fenceAfter ?? Infinity);
   const repairAt = since + (policy.repairAfter ?? Infinity);
-  const hasGivenUp = policy.repairAfter !== undefined && (recordOf(node)?.attempts ?? 0) >= MAX_ATTEMPTS;
+  const hasGivenUp = policy.repairAfter !== undefined && hasRepairGivenUp(node);
 
   const plan = whenDue(situation, policy, now >= fenceAt, now >= repairAt && !hasGivenUp);
   const thresholds = [
@@ -59,7 +59,8 @@ function planAttempt(situation: Situation, repairAfter: number, reading: Reading
   const record = recordOf(node);
   const wasOff = record ? record.phase === 'off' : hasTaint(node, SHUTDOWN_TAINT);
   if (wasOff) return { step: noteServer(situation, 'running'), problems: [] };
-  const at = Math.max(record?.since ?? 0, server.bootedAt ?? 0) + repairAfter;
+  const at =
+    Math.max(...[record?.since, server.bootedAt].map((date) => (date ? situation.dateOf(date) : 0))) + repairAfter;
   if (now < at) return { problems: [], due: dueAt(at, 'repaired', 'runs') };
   return { step: cutPower(situation, server), problems: [] };
 }

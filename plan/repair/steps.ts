@@ -1,30 +1,14 @@
-// The steps of fencing and repair. Each is one patch of the Node, which some follow with a power action.
+// The steps of fencing and repair.
 import type { NodePatch } from '../../kube/cluster.js';
-import type { KubeEvent } from '../../kube/events.js';
 import { nodeWorkflowId } from '../../lib/workflow-ids.js';
 import { hasTaint } from '../node/marks.js';
-import { stepFor, type Step } from '../step.js';
+import { stepFor } from '../step.js';
 import { MAX_ATTEMPTS } from './brakes.js';
-import { FENCE, isFenced, isOurFence, NO_SCALE_DOWN_ANNOTATION, OWNS_NO_SCALE_DOWN_ANNOTATION } from './marks.js';
+import type { RepairChange, RepairStep, Result } from './change.js';
+import { FENCE, isOurFence, NO_SCALE_DOWN_ANNOTATION, OWNS_NO_SCALE_DOWN_ANNOTATION } from './marks.js';
 import { isBeingRepaired, RECORD_ANNOTATION, recordOf, recordPatch, type Phase, type RepairRecord } from './record.js';
 import type { ServerFacts } from './server.js';
 import type { Situation } from './situation.js';
-
-export type PowerKind = 'powerOff' | 'powerOn' | 'reset';
-
-export interface RepairChange {
-  kind: PowerKind | 'fence' | 'liftTaint' | 'noteServer' | 'endRepair';
-  patch: NodePatch;
-  event?: Omit<KubeEvent, 'component'>;
-  /** Of an attempt that this ends. */
-  result?: 'repaired' | 'failed' | 'cancelled';
-}
-
-type RepairStep = Step<RepairChange>;
-
-export function isPowerKind(kind: string): kind is PowerKind {
-  return kind === 'powerOff' || kind === 'powerOn' || kind === 'reset';
-}
 
 /** Begins an attempt, or makes up for a request that never reached Hetzner. */
 export function cutPower(situation: Situation, server: ServerFacts): RepairStep {
@@ -71,13 +55,17 @@ export function powerOn(situation: Situation, server: ServerFacts, left?: string
   });
 }
 
-export function noteServer(situation: Situation, phase: 'off' | 'running' | 'booting'): RepairStep {
-  return step(situation, `note that the server is ${phase}`, { kind: 'noteServer', patch: note(situation, phase) });
+export function noteServer(situation: Situation, phase: 'off' | 'running' | 'draining' | 'booting'): RepairStep {
+  const patch = note(situation, phase, phase === 'draining' ? { request: recordOf(situation.node)?.request } : {});
+  return step(situation, `note that the server is ${phase === 'draining' ? 'off' : phase}`, {
+    kind: 'noteServer',
+    patch,
+  });
 }
 
 export function liftTaint(situation: Situation): RepairStep {
   const { node } = situation;
-  const noted = isBeingRepaired(node) ? {} : node.ready ? recordPatch(null) : note(situation, 'running');
+  const noted = isBeingRepaired(node) || recordOf(node)?.phase === 'recovered' ? {} : note(situation, 'running');
   const message = `Node ${node.name} loses the taint ${FENCE.key}, because its server ${node.providerId} runs again`;
   return step(situation, 'lift the out-of-service taint', {
     kind: 'liftTaint',
@@ -87,17 +75,17 @@ export function liftTaint(situation: Situation): RepairStep {
 }
 
 const ENDINGS = {
-  repaired: { type: 'Normal', reason: 'NodeRepaired', verb: 'end' },
+  recovered: { type: 'Normal', reason: 'NodeRepaired', verb: 'end' },
   failed: { type: 'Warning', reason: 'RepairFailed', verb: 'give up' },
   cancelled: { type: 'Normal', reason: 'RepairCancelled', verb: 'cancel' },
 } as const;
 
-export function endRepair(situation: Situation, result: keyof typeof ENDINGS, why: string): RepairStep {
+export function endRepair(situation: Situation, result: Result, why: string): RepairStep {
   const { node } = situation;
   const { attempts = 1 } = recordOf(node) ?? {};
   const { verb, ...event } = ENDINGS[result];
   const counted = { attempts: result === 'cancelled' ? Math.max(attempts - 1, 0) : attempts };
-  const noted = node.ready && !isFenced(node) ? recordPatch(null) : note(situation, 'running', counted);
+  const noted = note(situation, result === 'recovered' ? 'recovered' : 'running', counted);
   return step(situation, `${verb} the repair, because ${why}`, {
     kind: 'endRepair',
     patch: allowingScaleDown(situation, noted),
@@ -107,8 +95,9 @@ export function endRepair(situation: Situation, result: keyof typeof ENDINGS, wh
 }
 
 export function forget(situation: Situation): RepairStep {
+  const result = recordOf(situation.node)?.phase === 'recovered' ? 'repaired' : undefined;
   const patch = allowingScaleDown(situation, recordPatch(null));
-  return step(situation, 'remove the notes of fencing and repair', { kind: 'noteServer', patch });
+  return step(situation, 'remove the notes of fencing and repair', { kind: 'noteServer', patch, result });
 }
 
 function allowingScaleDown({ node }: Situation, patch: NodePatch): NodePatch {
@@ -138,8 +127,7 @@ function nextRequest(
 }
 
 function step({ node }: Situation, description: string, change: RepairChange): RepairStep {
-  const operation = isBeingRepaired(node) || isPowerKind(change.kind) ? ('repairNode' as const) : undefined;
-  const details = { owner: nodeWorkflowId(node.name), description, operation };
+  const details = { owner: nodeWorkflowId(node.name), description };
   const removal = ['powerOff', 'reset', 'fence'].includes(change.kind);
   // Each step changes the note or the taints, so a step that was made is never planned again under its ID.
   return stepFor(change, { ...details, removal }, [node.uid, description, node.annotations[RECORD_ANNOTATION]]);

@@ -1,40 +1,45 @@
-// The waits of fencing and repair. Each has a deadline, past which it turns into an alarm.
+// What a Node shows while a repair waits. Past the deadline, a wait for the server's power turns into an alarm.
 import { MINUTE, SECOND } from '../../lib/time.js';
 import { serverOf } from '../node/marks.js';
-import { waiting, type Problem, type Wait } from '../problem.js';
-import { isBeingRepaired, recordOf } from './record.js';
+import type { Problem } from '../problem.js';
+import type { Timer } from '../rollout.js';
+import { isBeingRepaired, RECORD_ANNOTATION } from './record.js';
+import type { ServerFacts } from './server.js';
 import { timeoutOf, type Situation } from './situation.js';
 
 export const LEFT_OFF = 'ServerLeftOff';
 
-/** Whether the phase that is noted on the Node has lasted too long. */
-export function isOverdue(situation: Situation): boolean {
-  return situation.now >= deadlineOf(situation);
-}
+const CURE = `No other Node is repaired until you power it on, or remove the annotation ${RECORD_ANNOTATION}`;
 
 /** `what` completes "Waiting for". `alarm` takes its place after the deadline. */
 export function waitFor(
   situation: Situation,
-  condition: Wait['condition'],
+  timer: Timer,
   what: string,
   alarm?: Pick<Problem, 'reason' | 'message'>,
 ): Problem {
   const { node, now } = situation;
-  const [deadline, isOver] = [deadlineOf(situation), isOverdue(situation)];
-  const isRepair = isBeingRepaired(node);
-  const wait: Wait = { condition, deadline, isOver, operation: isRepair ? 'repairNode' : undefined };
-  const retryAt = Math.min(now + pollDelay(situation), isOver ? Infinity : deadline);
-  if (isOver && alarm) return { ...waiting(wait, alarm.reason, alarm.message, retryAt), alarming: true };
-  return waiting(wait, isRepair ? 'Repairing' : 'Fenced', `Waiting for ${what}`, retryAt);
-}
-
-function deadlineOf(situation: Situation): number {
-  return (recordOf(situation.node)?.since ?? situation.now) + timeoutOf(situation);
-}
-
-/** Grows with the wait. Robot's calls are scarce. */
-function pollDelay(situation: Situation): number {
-  const { node, now } = situation;
+  // Robot's calls are scarce.
   const least = serverOf(node)?.kind === 'robot' ? Math.min(10 * SECOND, timeoutOf(situation) / 10) : SECOND;
-  return Math.min(Math.max((now - (recordOf(node)?.since ?? now)) / 4, least), MINUTE);
+  const retryAt = now + Math.min(Math.max((now - timer.since) / 4, least), MINUTE);
+  if (timer.isOverdue && alarm) return { ...timer.wait(alarm.reason, alarm.message, retryAt), alarming: true };
+  return timer.wait(isBeingRepaired(node) ? 'Repairing' : 'Fenced', `Waiting for ${what}`, retryAt);
+}
+
+export function waitForPowerCut(situation: Situation, server: ServerFacts, timer: Timer): Problem {
+  const name = `server ${situation.node.providerId}`;
+  const message = `Lotse has asked to power off ${name}, and cannot tell yet whether it stays on${detail(server)}. ${CURE}`;
+  const what = `the power of ${name} to be cut${detail(server)}`;
+  return waitFor(situation, timer, what, { reason: 'RepairStuck', message });
+}
+
+export function waitForStart(situation: Situation, server: ServerFacts, timer: Timer): Problem {
+  const name = `server ${situation.node.providerId}`;
+  const message = `Lotse has powered off ${name}, and has not got it running again${detail(server)}. ${CURE}`;
+  return waitFor(situation, timer, `${name} to run${detail(server)}`, { reason: LEFT_OFF, message });
+}
+
+function detail({ problem, obstacle }: ServerFacts): string {
+  if (problem) return ` (${problem.message})`;
+  return obstacle ? ` (it ${obstacle})` : '';
 }

@@ -54,7 +54,7 @@ describe('a repair is finished, with each power action sent once', slow, () => {
     await becomesFenced(stack, name, false);
     await mishaps[name]();
     await kube.setReady(name, true);
-    await reachesPhase(stack, name, undefined);
+    await reachesPhase(stack, name, 'recovered');
 
     expect(sim.servers.get(name).status).toBe('running');
     expect(sim.servers.actions(server.id).map(({ command }) => command)).toEqual(['stop_server', 'start_server']);
@@ -81,7 +81,7 @@ describe('a repair is finished, with each power action sent once', slow, () => {
     await interruptPress(evict);
     await becomesFenced(stack, name, false);
     await kube.setReady(name, true);
-    await reachesPhase(stack, name, undefined);
+    await reachesPhase(stack, name, 'recovered');
 
     expect(sim.robot.get(number)?.operating_status).toBe('running');
     expect(sim.log.writes(presses).map(({ body }) => body)).toEqual([{ type: 'power_long' }, { type: 'power' }]);

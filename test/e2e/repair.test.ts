@@ -34,7 +34,7 @@ async function dies(name: string) {
 async function recovers(name: string) {
   await reachesPhase(stack, name, 'booting');
   await stack.kube.setReady(name, true);
-  await reachesPhase(stack, name, undefined);
+  await reachesPhase(stack, name, 'recovered');
 }
 
 beforeAll(async () => {
@@ -98,6 +98,19 @@ it('repairs two Nodes that die together one after the other, although replies ar
   );
 });
 
+it('does not believe a kubelet that says it has been dead for an hour', async () => {
+  const { server } = await joined(stack, 'late');
+  stack.sim.servers.update(server.id, { extra: { iso: { id: 1, name: 'installer.iso' } } });
+  const lastTransitionTime = new Date(Date.now() - 3_600_000).toISOString();
+  const conditions = [{ type: 'Ready', status: 'False', lastTransitionTime }];
+  const diedAt = Date.now();
+  await stack.kube.patch('/api/v1/nodes/late/status', { status: { conditions } }, 'strategic');
+  await says('late', 'has an ISO attached');
+  expect(Date.now() - diedAt).toBeGreaterThanOrEqual(1000);
+  expect(powerRequests(stack, server.id)).toEqual([]);
+  await stack.kube.deleteNode('late');
+});
+
 it('says that a server stays off through a pause, and when its Node is deleted', async () => {
   const { id } = await dies('left');
   await becomesFenced(stack, 'left');
@@ -107,6 +120,11 @@ it('says that a server stays off through a pause, and when its Node is deleted',
   const messages = async () => (await stack.kube.events('Node', 'left')).map(({ message }) => message).join();
   await expect.poll(messages).toContain('because its Node was deleted');
   expect(powerRequests(stack, id)).toEqual(['poweroff']);
+
+  const isOff = () => metric(stack.lotse, 'lotse_node_repair_state', { name: 'left', state: 'powered_off' });
+  expect(await isOff()).toBe(1);
+  stack.sim.servers.update(id, { status: 'running' });
+  await expect.poll(isOff).toBeFalsy();
 });
 
 describe('at length', slow, () => {

@@ -54,6 +54,7 @@ it.for<Case>([
   ['a missing right', (s) => (s.workload = { error: 'forbidden' }), 'cannot be listed (forbidden)'],
   ['a locked server', (s) => s.set({ locked: true }), 'is locked'],
   ['an armed rescue system', (s) => s.set({ rescueEnabled: true }), 'armed for rescue'],
+  ['an attached ISO', (s) => s.set({ hasIso: true }), 'has an ISO attached'],
   ['an odd record', (s) => s.set({ rescueEnabled: undefined }), 'does not show'],
 ])('%s holds back repair, but not fencing', ([, arrange, says]) => {
   const [running, stopped] = [new Scene(), off()];
@@ -116,6 +117,13 @@ describe('the time', () => {
     const after = (scene: Scene) => Object.assign(scene, { watchedSince: DIED + 60 * MINUTE });
     expect([64, 65].map((minutes) => at(after(off()), minutes).next)).toEqual([undefined, 'fence']);
     expect([69, 70].map((minutes) => at(after(new Scene()), minutes).next)).toEqual([undefined, 'powerOff']);
+  });
+
+  it.for([-60, 60])("is Lotse's own, although the kubelet's clock is %i minutes off", (minutes) => {
+    const scene = new Scene();
+    scene.edit({ ready: true }).edit({ ready: false, notReadySince: scene.now + minutes * MINUTE });
+    expect(scene.run(9 * MINUTE).sent).toEqual([]);
+    expect(scene.run(MINUTE).sent).toEqual(['powerOff', 'powerOn']);
   });
 
   it.for<[string, (scene: Scene) => unknown]>([

@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import fc from 'fast-check';
 import { describe, expect, it } from 'vitest';
 import type { Workload } from '../../../kube/workload.js';
@@ -78,14 +79,15 @@ describe('a repair', () => {
     expect(planLifecycle(scene.node, 'off')).toBeUndefined();
     scene.workload = empty;
     expect(scene.run().node.taints).toEqual([]);
-    const { annotations, labels } = scene.edit({ ready: true }).run().node;
-    expect([annotations, labels]).toEqual([{}, node().labels]);
+    const { annotations, labels } = scene.edit({ ready: true }).run(60 * MINUTE).node;
+    expect([annotations, labels, scene.results]).toEqual([{}, node().labels, ['recovered', 'repaired']]);
     expect(scene.reasons).toEqual(['RepairStarted', 'NodeFenced', 'PoweringOn', 'FenceLifted', 'NodeRepaired']);
   });
 
   it("leaves the owner's word to the autoscaler as it was", () => {
     const annotations = { [NO_SCALE_DOWN_ANNOTATION]: 'true' };
-    expect(new Scene().annotate(annotations).run().edit({ ready: true }).run().node.annotations).toEqual(annotations);
+    const scene = new Scene().annotate(annotations).run().edit({ ready: true });
+    expect(scene.run(60 * MINUTE).node.annotations).toEqual(annotations);
   });
 
   it.for([
@@ -102,11 +104,55 @@ describe('a repair', () => {
     expect(nodeChangeMatters(new Scene().node, draining().node)).toBe(false);
   });
 
-  it('stops after two attempts, until the Node has been Ready', () => {
+  it('stops after two attempts, until the Node has stayed Ready for an hour', () => {
     const scene = new Scene().run(300 * MINUTE);
     expect(scene.sent).toEqual(['powerOff', 'powerOn', 'powerOff', 'powerOn']);
     expect(scene.says).toContain('RepairGaveUp');
-    expect(scene.edit({ ready: true }).run().edit({ ready: false }).next).toBe('powerOff');
+    const relapseAfter = (minutes: number) =>
+      scene
+        .edit({ ready: true })
+        .run(minutes * MINUTE)
+        .edit({ ready: false });
+    expect(relapseAfter(59).run(10 * MINUTE).sent).toHaveLength(4);
+    expect(relapseAfter(60).run(10 * MINUTE).sent).toHaveLength(6);
+  });
+
+  it('counts an attempt as failed if the Node is Ready only for a moment after the boot', () => {
+    const scene = new Scene();
+    for (let boots = 0; boots < 8; boots++)
+      scene.run().edit({ ready: true }).run(SECOND).edit({ ready: false }).run().now += 10 * MINUTE;
+    expect(scene.sent).toEqual(['powerOff', 'powerOn', 'powerOff', 'powerOn']);
+    expect(scene.results).toEqual(['recovered', 'failed', 'recovered', 'failed']);
+  });
+
+  it('names its phase in each wait, and no pod once that has gone', () => {
+    const scene = draining();
+    expect(scene.plan().problems).toMatchObject([{ wait: { phase: 'repair: draining' } }]);
+    scene.workload = empty;
+    expect(scene.plan()).toMatchObject({ step: { change: { kind: 'powerOn' } }, problems: [] });
+  });
+
+  it("knows its own poweroff although Hetzner's clock is two hours ahead", () => {
+    const scene = new Scene();
+    scene.step();
+    scene.actions[0]!.startedAt += 120 * MINUTE;
+    expect(scene.run().sent).toEqual(['powerOff', 'powerOn']);
+  });
+
+  it.for([
+    ['poweringOff', 'off', ['powerOn']],
+    ['draining', 'off', ['powerOn']],
+    ['poweringOn', 'off', ['powerOn']],
+    ['booting', 'running', []],
+  ] as const)('that 0.2.0 has left in the phase %s is finished', ([phase, status, sent]) => {
+    const scene = new Scene().set({ status }).edit({ taints: phase === 'poweringOff' ? [] : [FENCE] });
+    const request = { at: scene.now, tries: 1, after: 0 };
+    const text = JSON.stringify({ phase, since: scene.now, attempts: 1, uid: 'uid', request });
+    const digest = createHash('sha256').update(text).digest('hex').slice(0, 32);
+    scene.edit({ labels: { 'node-restriction.kubernetes.io/lotse-repair-state': digest } });
+    scene.annotate({ 'lotse/repair-state': text }).power('powerOff');
+    scene.set({ status }).run(MINUTE).edit({ ready: true }).run();
+    expect(scene).toMatchObject({ sent, server: { status: 'running' }, node: { taints: [] }, results: ['recovered'] });
   });
 
   it.for<[string, (scene: Scene) => unknown]>([
@@ -188,6 +234,7 @@ describe('a repair', () => {
     ['the cluster is', (scene) => (scene.pauses = { observing: false, kubeSystem: node({ annotations: paused }) })],
     ['the Node is unmanaged', (scene) => (scene.node.labels['lotse/unmanaged'] = 'true')],
     ['rescue is armed', (scene) => scene.set({ rescueEnabled: true })],
+    ['an ISO is attached', (scene) => scene.set({ hasIso: true })],
     ['Hetzner is away', (scene) => (scene.facts = () => ({ power: 'unknown' }))],
   ])('says that the server stays off if %s', ([, happen]) => {
     const scene = draining();

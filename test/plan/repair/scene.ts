@@ -5,10 +5,11 @@ import type { Pod, Workload } from '../../../kube/workload.js';
 import { MINUTE, SECOND } from '../../../lib/time.js';
 import { withChange } from '../../../plan/node/changes.js';
 import { noPauses } from '../../../plan/pause.js';
+import { isPowerKind, type PowerKind } from '../../../plan/repair/change.js';
 import { planRepair } from '../../../plan/repair/plan.js';
+import { recordOf } from '../../../plan/repair/record.js';
 import { cloudFacts, type ServerFacts } from '../../../plan/repair/server.js';
 import type { RepairPolicy, Situation } from '../../../plan/repair/situation.js';
-import { isPowerKind, type PowerKind } from '../../../plan/repair/steps.js';
 import { node, server } from '../node/fixtures.js';
 
 export const DIED = 1000 * MINUTE;
@@ -26,7 +27,7 @@ export const pod = (changes: Partial<Pod> = {}): Pod => ({
 
 export class Scene {
   now = DIED + 10 * MINUTE;
-  watchedSince = 0;
+  watchedSince?: number;
   policy?: RepairPolicy = policy;
   pauses = noPauses;
   refusal?: string;
@@ -38,14 +39,24 @@ export class Scene {
   /** The power actions that have reached Hetzner. */
   sent: PowerKind[] = [];
   reasons: string[] = [];
+  results: string[] = [];
 
   facts(): ServerFacts {
-    return cloudFacts(this.node, this.server, this.actions);
+    return cloudFacts(this.node, this.server, this.actions, this.now - (recordOf(this.node)?.request?.at ?? 0));
   }
 
   get situation(): Situation {
     const { node, now, watchedSince, policy, pauses, refusal } = this;
-    return { node, nodes: [node, ...this.others], now, watchedSince, policy, pauses, refusal };
+    return {
+      node,
+      nodes: [node, ...this.others],
+      now,
+      watchedSince,
+      policy,
+      pauses,
+      refusal,
+      dateOf: (stored) => stored,
+    };
   }
 
   plan() {
@@ -70,6 +81,7 @@ export class Scene {
     if (!change) return undefined;
     this.node = withChange(this.node, { kind: 'relabel', patch: change.patch });
     if (change.event) this.reasons.push(change.event.reason);
+    if (change.result) this.results.push(change.result);
     if (isPowerKind(change.kind) && outcome !== 'lost') {
       this.sent.push(change.kind);
       this.power(change.kind, outcome);
@@ -94,6 +106,7 @@ export class Scene {
   }
 
   edit(changes: Partial<Node>): this {
+    if ((changes.ready ?? this.node.ready) !== this.node.ready) this.watchedSince = this.now;
     this.node = { ...this.node, ...changes };
     return this;
   }
