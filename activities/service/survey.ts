@@ -2,9 +2,11 @@ import { isCloudError } from '../../hetzner/errors.js';
 import { UNREADABLE } from '../../hetzner/records.js';
 import { messageOf } from '../../lib/errors.js';
 import { metrics } from '../../lib/metrics.js';
+import { HOUR, monotonicNow, SECOND } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { usesAddresses } from '../../plan/service/address/address.js';
 import { orphanWarnings } from '../../plan/service/address/release.js';
+import { describeExpiry, planExpiries, type Expiry } from '../../plan/service/expired.js';
 import { orphans } from '../../plan/service/load-balancer/ownership.js';
 import { planServiceUnlessPaused } from '../../plan/service/pause.js';
 import type { Spec } from '../../plan/service/spec.js';
@@ -28,7 +30,7 @@ export async function surveyServices(clients: Clients, survey: Survey): Promise<
     });
   try {
     await clients.project().loadBalancers.all(survey.startedAt);
-    await Promise.all(observer.world.specs.map(load));
+    await Promise.all([...observer.world.specs.map(load), listRetainedFloatingIps(clients)]);
   } catch (error) {
     // That holds up no Node.
     const failure = failed('SweepFailed', `The load balancers could not be read: ${messageOf(error)}`);
@@ -44,7 +46,24 @@ export async function surveyServices(clients: Clients, survey: Survey): Promise<
       findingOf(spec, problem ? { steps: [], problems: [problem] } : planServiceUnlessPaused(spec, world)),
     );
   }
+  survey.findings.push(...planExpiries(world).map(expiryFinding));
   survey.problems.push(...orphans(world).map(orphanWarning), ...orphanWarnings(world));
+}
+
+/**
+ * A Floating IP may be retained for a Service that is gone, so that nothing else would list it. Most clusters have
+ * none, so this asks only once an hour, and not at the start. A failure is made up for by the next sweep.
+ */
+async function listRetainedFloatingIps({ project }: Clients): Promise<void> {
+  if (process.uptime() * SECOND < HOUR) return;
+  await project()
+    .floatingIps.all(monotonicNow() - HOUR)
+    .catch(() => undefined);
+}
+
+function expiryFinding({ key, change }: Expiry): Finding {
+  const changes = [{ description: describeExpiry(change), removal: true }];
+  return { workflowId: serviceWorkflowId(key), kind: 'Service', key, changes, problems: [] };
 }
 
 function findingOf({ service }: Spec, { steps, problems, loadBalancer }: ServiceSteps): Finding {

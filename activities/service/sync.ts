@@ -18,7 +18,7 @@ import { isFirstLook, readingFor, refTo, stepsOnOffer } from '../steps.js';
 import type { Task } from '../task.js';
 import { Applier } from './apply.js';
 import { lastHealth, publishHealth } from './health.js';
-import { deleteAbandoned, updatePending, type PendingCreates } from './late-create.js';
+import { removeLeftovers, updatePending, type PendingCreates } from './leftovers.js';
 import type { Observer } from './observe.js';
 import { wording, type Wording } from './wording.js';
 
@@ -93,7 +93,7 @@ export async function syncLoadBalancer(
   const hasWritten = Boolean(report.made || request.done?.length);
   if (first) wakeOthersWithWork(context, observer, first, hasWritten, request.cause);
   if (stateOf(problems) === 'failed' || isSuspended(report)) return report;
-  return deleteAbandoned(context, observer, request, { ...report, absent: !observer.spec(key) }, task);
+  return removeLeftovers(context, observer, request, { ...report, absent: !observer.spec(key) }, task);
 }
 
 function isSuspended({ problems }: Report): boolean {

@@ -14,7 +14,11 @@ export type ServiceChange = { patch: ServicePatch } & (
 );
 
 /** `operation` is set where the kind of change does not tell. */
-export type Change = (HetznerChange | AddressChange | ServiceChange) & { operation?: OperationName };
+export type Change = (HetznerChange | AddressChange | ServiceChange) & {
+  operation?: OperationName;
+  /** Why a target is removed, to follow the word "because". */
+  reason?: string;
+};
 
 export interface Plan {
   changes: Change[];
@@ -94,8 +98,9 @@ export function describeChange(change: Change): string {
     case 'addTarget':
     case 'removeTarget': {
       const { kind, target, node } = change;
+      const why = change.reason ? `, because ${change.reason}` : '';
       const way = target.kind !== 'ip' && target.private ? 'private ' : '';
-      return `${kind === 'addTarget' ? 'add' : 'remove'} ${way}target ${targetKey(target)}${node ? ` (${node})` : ''}`;
+      return `${kind === 'addTarget' ? 'add' : 'remove'} ${way}target ${targetKey(target)}${node ? ` (${node})` : ''}${why}`;
     }
     case 'delete':
       return `delete load balancer ${quote(change.name)}`;

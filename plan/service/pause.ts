@@ -31,7 +31,7 @@ export function planServiceUnlessPaused(spec: Spec, world: World, pass: PassStat
   const pause = general ?? pauseOfOtherUser(spec, plan, world);
   if (!pause) return aroundPausedNodes(spec, plan, world, pass);
   // A wait whose start cannot be noted would begin anew with each look, a second after the last.
-  const isWaiting = plan.problems.some(({ wait }) => wait?.operation);
+  const isWaiting = plan.problems.some(({ wait }) => wait?.phase ?? wait?.operation);
   return holdBack(plan, { ...pause, suspends: isWaiting || [...kinds].some((kind) => kind !== 'note') });
 }
 
@@ -106,7 +106,7 @@ function aroundPausedNodes(spec: Spec, whole: ServiceSteps, world: World, pass: 
         (step.change.kind === 'detach' && hasPrivateTarget(plan.loadBalancer, keys)),
     );
     // A safe change that cannot go on without this Node stands still as a whole, and so does its clock.
-    const isStuck = ['switchTargets', 'changeNetwork'].includes(plan.steps[index]?.operation ?? '');
+    const isStuck = index >= 0 && isChangingTargets(spec, whole, world);
     if (isStuck || isOnTrial(keys, spec, whole, world) || costsTraffic(plan, whole))
       return holdBack(whole, { ...pause, suspends: true });
     if (index >= 0) plan = holdBack(plan, pause, index);
@@ -114,6 +114,13 @@ function aroundPausedNodes(spec: Spec, whole: ServiceSteps, world: World, pass: 
     if (unlisted.length > 0) plan = { ...plan, problems: [holding(pause, unlisted), ...plan.problems] };
   }
   return plan;
+}
+
+/** Whether a switch between public and private targets, or a change of network, is under way or about to begin. */
+function isChangingTargets(spec: Spec, { problems }: ServiceSteps, world: World): boolean {
+  const { switching, network } = groupOf(spec, world).oldest.record;
+  const rollouts = problems.map(({ wait }) => wait?.phase ?? wait?.operation ?? '');
+  return !!(switching ?? network) || rollouts.some((name) => /^(switchTargets|changeNetwork)/.test(name));
 }
 
 /** Whether one of these targets is being switched, and has yet to turn healthy at its new address. */

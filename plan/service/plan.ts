@@ -1,6 +1,7 @@
 // The load balancer planner: a Service's changes in order. After each, the plan is made anew.
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import { announcerOf, usesAddresses } from './address/address.js';
+import { planAddressRecord } from './address/changes.js';
 import type { Holding } from './address/health.js';
 import { ADDRESSES_CONDITION } from './address/record.js';
 import { planReleaseAll } from './address/release.js';
@@ -15,9 +16,10 @@ import { planLeavingAll, usedBy } from './load-balancer/leave.js';
 import { locate } from './load-balancer/locate.js';
 import { isOwnedBy } from './load-balancer/ownership.js';
 import { RECORD_CONDITION } from './record.js';
+import { RETAINED } from './retention.js';
 import { planServing } from './load-balancer/serve.js';
 import { FINALIZER, wantsLoadBalancer, type Spec } from './spec.js';
-import { isShownServed, planStatus, SERVED_CONDITION, servedCondition } from './status.js';
+import { isShownServed, planRecord, planStatus, SERVED_CONDITION, servedCondition } from './status.js';
 import { unmetLoadBalancerWishes } from './wishes.js';
 import type { World } from './world.js';
 
@@ -86,15 +88,32 @@ function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
     return { changes: [], problems: [wrongProject] };
 
   const leaving = planLeavingAll(used, spec, world);
-  const certificates = world.certificates.filter((certificate) => certificate.managed && isOwnedBy(certificate, spec));
   const addresses = planReleaseAll(spec, world);
-  const changes = [...addresses.changes, ...leaving.changes, ...deleteUnused(certificates)];
   const problems = [...addresses.problems, ...leaving.problems];
+  // While something is kept for the Service's return, so are its certificate and its finalizer.
+  const isRetaining = problems.some(({ reason }) => reason === RETAINED);
+  const certificates = world.certificates.filter((certificate) => certificate.managed && isOwnedBy(certificate, spec));
+  const changes = [...addresses.changes, ...leaving.changes, ...(isRetaining ? [] : deleteUnused(certificates))];
   const plan = withoutRefused({ changes, problems }, refusals, 'DeleteLoadBalancerFailed');
+  if (isRetaining) return { ...plan, changes: [...plan.changes, ...noteRetention(spec, plan.problems)] };
   if (plan.changes.length < changes.length || !addresses.isOver) return plan;
   const removeConditions = [SERVED_CONDITION, HEALTHY_CONDITION, RECORD_CONDITION, ADDRESSES_CONDITION];
   const patch = { removeFinalizer: FINALIZER, ingress: announcerOf(spec) ? undefined : [], removeConditions };
   return { ...plan, changes: [...changes, { kind: 'release', patch }] };
+}
+
+/** Says that the Service is not served, and forgets its health and any rollout, whose clock would run out meanwhile. */
+function noteRetention(spec: Spec, problems: Problem[]): Change[] {
+  const { service, record, addressRecord } = spec;
+  const { loadBalancer, adopted, ports, targets, labels, annotations, certificate } = record;
+  const addresses = addressRecord.addresses.map(({ ip, floatingIp, auto }) => ({ ip, floatingIp, auto }));
+  const showsHealth = service.conditions.some(({ type }) => type === HEALTHY_CONDITION);
+  return [
+    ...planRecord(spec, { loadBalancer, adopted, ports, targets, labels, annotations, certificate }),
+    ...planAddressRecord(spec, { addresses, follows: addressRecord.follows }),
+    ...(showsHealth ? [{ kind: 'note' as const, patch: { removeConditions: [HEALTHY_CONDITION] } }] : []),
+    ...planStatus(service, servedCondition(spec, undefined, problems), announcerOf(spec) ? undefined : []),
+  ];
 }
 
 /** Turns each change that was already refused into a problem. */

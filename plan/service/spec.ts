@@ -67,12 +67,16 @@ function isOurClass({ loadBalancerClass }: Service, { className, classOnly }: Lo
 }
 
 export function followsEndpoints({ service, options }: Spec): boolean {
-  return options.localTraffic === true && service.healthCheckNodePort !== undefined;
+  return options.localTraffic !== false && service.healthCheckNodePort !== undefined;
 }
 
-/** Whether a pod that moves may move a target or an address. */
+/** Whether a pod that moves may move a target or an address, or be the reason to try a listener edit again. */
 export function needsEndpoints(spec: Spec): boolean {
-  return followsEndpoints(spec) || (usesAddresses(spec) && spec.service.healthCheckNodePort !== undefined);
+  return (
+    followsEndpoints(spec) ||
+    spec.record.edits !== undefined ||
+    (usesAddresses(spec) && spec.service.healthCheckNodePort !== undefined)
+  );
 }
 
 export function defaultOptions({ defaults }: LoadBalancerPolicy): Options {

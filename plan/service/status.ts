@@ -10,6 +10,9 @@ import type { PortSpec, Spec } from './spec.js';
 
 export const SERVED_CONDITION = 'lotse/Served';
 
+/** The reason of a Service whose load balancer works, while its settings leave it no address to show. */
+export const NO_ADDRESS = 'NoAddressToPublish';
+
 export function ingressOf(loadBalancer: LoadBalancer, { options, ports, record }: Spec): Ingress[] {
   if (options.hostname !== undefined) return [options.hostname ? { hostname: options.hostname } : {}];
   const ips = [
@@ -38,7 +41,8 @@ export function servedCondition(
   );
   const lacksNodes = problems.some(({ reason }) => reason === 'UnAvailableLoadBalancer');
   const isEmpty = ({ kind, health }: Target): boolean => kind === 'selector' && lacksNodes && !health?.length;
-  const isBalanced = listens === true && !loadBalancer?.targets.every(isEmpty);
+  const isHidden = problems.some(({ reason }) => reason === NO_ADDRESS);
+  const isBalanced = listens === true && !isHidden && !loadBalancer?.targets.every(isEmpty);
   const isServed = isBalanced || holdings.some(({ fault }) => !fault);
   const ranked = problems.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
   const served = isBalanced && loadBalancer ? [`Served by load balancer ${quote(loadBalancer.name)}`] : [];

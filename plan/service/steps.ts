@@ -5,7 +5,7 @@ import { isAddressChange, type Assignment } from './address/changes.js';
 import { after, inOrder, stepFor, type Filing, type OperationName, type Step, type StepPlan } from '../step.js';
 import { targetKeysOf } from './load-balancer/candidates.js';
 import { describeChange, isRemoval, targetKey, type Change, type PassState } from './changes.js';
-import { isOwnedBy } from './load-balancer/ownership.js';
+import { isOwnedBy, RETAINED_SINCE_LABEL, RETAINED_UNTIL_LABEL, without } from './labels.js';
 import { firstLook, planService, type ServicePlan } from './plan.js';
 import { wantsLoadBalancer, type Spec } from './spec.js';
 import { isPrivate } from './load-balancer/traffic/health.js';
@@ -80,8 +80,7 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
       removal: isRemoval(change),
     };
     if (!('target' in change)) {
-      // The conditions in a patch may hold a time, and so differ from one plan to the next.
-      const identity = 'patch' in change ? { ...change, patch: change.patch.ingress } : change;
+      const identity = identityOf(change);
       const filing = change.kind === 'assignAddress' ? filingOf(change, key) : undefined;
       const step = stepFor(change, { ...details, ...(filing && { filing }) }, identity);
       return COSTLY.includes(change.kind) ? { ...step, needs: { freshReading: true } } : step;
@@ -99,6 +98,13 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
     };
     return stepFor(change, { ...details, summary, filing, ...(isNodes && { owner: nodeWorkflowId(node) }) });
   });
+}
+
+/** Conditions and the labels of a retention may hold the present time, which differs from one plan to the next. */
+function identityOf(change: Change): unknown {
+  if ('patch' in change) return { ...change, patch: change.patch.ingress };
+  const labels = 'labels' in change ? change.labels : undefined;
+  return labels ? { ...change, labels: without(labels, [RETAINED_SINCE_LABEL, RETAINED_UNTIL_LABEL]) } : change;
 }
 
 /** The Node that gets the address lists the write too. */

@@ -3,7 +3,7 @@ import type { FloatingIp } from '../../../hetzner/floating-ips.js';
 import type { Labels } from '../../../hetzner/resources.js';
 import type { Node, Service } from '../../../kube/objects.js';
 import { annotations } from '../annotations.js';
-import { CLUSTER_LABEL } from '../load-balancer/ownership.js';
+import { CLUSTER_LABEL, CREATED_LABEL } from '../labels.js';
 import type { Spec } from '../spec.js';
 import type { World } from '../world.js';
 import { quote, type Problem } from '../../problem.js';
@@ -11,8 +11,7 @@ import { contains, isCidr, isIp, isIpv4 } from '../../syntax/ip.js';
 import { parseProviderId } from '../../syntax/provider-id.js';
 import { isEmpty, readAddressRecord, type AddressEntry, type Announcer } from './record.js';
 
-/** Only on a Floating IP that Lotse bought. It is never restored, so removing it rules a deletion out. */
-export const CREATED_LABEL = 'lotse/created';
+export { CREATED_LABEL };
 
 export type Family = FloatingIp['family'];
 
@@ -35,6 +34,10 @@ export interface AddressWorld {
   failoverIps: Address[] | Problem;
   /** The name of the Node that the announcer has chosen, if any. */
   announcedOn: (announcer: Announcer, service: Service) => string | undefined | Problem;
+  /** Why a Node serves nothing although Kubernetes may still call it Ready, such as "its server is off". */
+  whyDown?: (node: Node) => string | undefined;
+  /** The server to which an address is being assigned at this moment, by its range. */
+  movingTo?: (range: string) => number | undefined;
 }
 
 const ADDRESS_KEYS = [annotations.floatingIp.key, annotations.failoverIp.key];

@@ -1,22 +1,26 @@
 // Which addresses a Service asks for, and whether it may have them.
 import { isDeepStrictEqual } from 'node:util';
-import type { Labels } from '../../../hetzner/resources.js';
 import { annotations } from '../annotations.js';
 import {
-  byAge,
   CLUSTER_LABEL,
   isOwnedBy,
+  keptUntil,
   NAMESPACE_LABEL,
-  OWNER_LABEL,
+  ownerLabels,
   RETAINED_LABEL,
+  RETENTION_LABELS,
   SERVICE_LABEL,
   without,
-} from '../load-balancer/ownership.js';
+  withoutOwner,
+} from '../labels.js';
+import { byAge } from '../load-balancer/ownership.js';
+import { retainedForEver } from '../retention.js';
+import { mustNotBeOpened } from '../source-ranges.js';
 import { wantsLoadBalancer, type Spec } from '../spec.js';
 import { SERVED_CONDITION } from '../status.js';
 import type { World } from '../world.js';
 import { blocked, failed, quote, type Problem } from '../../problem.js';
-import { canonical, firstHost, isIp, isIpv4 } from '../../syntax/ip.js';
+import { canonical, contains, firstHost, isIp, isIpv4 } from '../../syntax/ip.js';
 import {
   addressOf,
   announcerOf,
@@ -31,15 +35,11 @@ import {
   labelsOf,
   mayClaim,
   nameOf,
-  nodeWith,
   type Address,
   type Family,
 } from './address.js';
+import { CONFLICT, isHeldOutside, whyNotAllowed } from './consent.js';
 import { refOf, type AddressChange } from './changes.js';
-
-export const CONFLICT = 'AddressConflict';
-
-const OWNER_LABELS = [CREATED_LABEL, OWNER_LABEL, NAMESPACE_LABEL, SERVICE_LABEL, RETAINED_LABEL];
 
 export interface Claim {
   address: Address;
@@ -62,7 +62,9 @@ export function wantedAddresses(spec: Spec, world: World): Wanted {
   if (floatingIp === 'auto') {
     for (const family of families ?? (['ipv4'] as const)) {
       const address = boughtFor(spec, family, world);
-      if (address) wanted.claims.push(autoClaim(address));
+      const exposure = whyExposed(spec, family, address);
+      if (exposure) wanted.problems.push(exposure);
+      else if (address) wanted.claims.push(autoClaim(address));
       else wanted.toCreate.push(family);
     }
     return wanted;
@@ -73,14 +75,27 @@ export function wantedAddresses(spec: Spec, world: World): Wanted {
   for (const text of floatingIp ?? failoverIp) {
     const address = known.find((one) => isNamedBy(one, text));
     const family = address && familyOf(address.range);
+    const exposure = family && whyExposed(spec, family, address);
     const reject = (why: string): number => wanted.problems.push(blocked('InvalidAnnotation', `${key} names ${why}`));
     if (!address || !family) wanted.problems.push(notFound(key, text));
     else if (wanted.claims.some(({ ip }) => familyOf(ip) === family)) reject(`two of the family ${family}: keep one`);
     else if (families?.includes(family) === false)
       reject(`${nameOf(address)}, but the Service lacks the family ${family}: set its ipFamilies or ipFamilyPolicy`);
+    else if (exposure) wanted.problems.push(exposure);
     else wanted.claims.push({ address, ip: hostIn(address, text) });
   }
   return wanted;
+}
+
+/** kube-proxy enforces the ranges in the spec alone, and lets everybody in on a family that has none there. */
+function whyExposed(spec: Spec, family: Family, address: Address | undefined): Problem | undefined {
+  const { service } = spec;
+  if (!mustNotBeOpened(spec) || service.sourceRanges.some((range) => familyOf(range) === family)) return undefined;
+  // One that is open already stays, with a Warning.
+  const isPublished = service.ingress.some(({ ip }) => ip && address && contains(address.range, ip));
+  if (address && (entryOf(spec, address) ?? isPublished)) return undefined;
+  const message = `The Service gets no ${family} address, because spec.loadBalancerSourceRanges has no ${family} range and every source could connect: add one there, or set ${annotations.strictSourceRanges.key} to "false"`;
+  return blocked('SourceRangesRefused', message);
 }
 
 export function notFound(key: string, text: string): Problem {
@@ -124,16 +139,17 @@ export interface Sharing {
   conflict?: Problem;
 }
 
-/** The Service that it was bought for goes first, and then the oldest. */
+/** Those that the address serves keep it. Among them, and among newcomers, its buyer goes first and then the oldest. */
 export function sharingOf(subject: Spec, claim: Claim, world: World): Sharing {
   const { address } = claim;
   const others = world.specs.flatMap((spec) => {
     const isActive = wantsLoadBalancer(spec.service, world.policy) && mayClaim(spec, world.policy);
-    const ip = isActive && spec.service.uid !== subject.service.uid ? ipUsedBy(spec, address) : undefined;
+    const ip = isActive && spec.service.uid !== subject.service.uid ? ipUsedBy(spec, address, world) : undefined;
     return ip ? { spec, ip } : [];
   });
+  const rankOf = (spec: Spec): number => (entryOf(spec, address) ? 2 : 0) + Number(isBoughtFor(spec, address));
   const users = [{ spec: subject, ip: claim.ip }, ...others].sort(
-    ({ spec: a }, { spec: b }) => Number(isBoughtFor(b, address)) - Number(isBoughtFor(a, address)) || byAge(a, b),
+    ({ spec: a }, { spec: b }) => rankOf(b) - rankOf(a) || byAge(a, b),
   );
 
   const members: User[] = [];
@@ -166,13 +182,13 @@ interface User {
 }
 
 /** A Service that was refused the address has no say. One that has yet to be looked at has, so that two cannot race. */
-function ipUsedBy(spec: Spec, address: Address): string | undefined {
+function ipUsedBy(spec: Spec, address: Address, world: World): string | undefined {
   const { service, options } = spec;
   const recorded = entryOf(spec, address)?.ip;
   if (recorded || service.conditions.some(({ type }) => type === SERVED_CONDITION)) return recorded;
   const texts = address.floatingIp ? options.floatingIp : options.failoverIp;
   const text = Array.isArray(texts) ? texts.find((one) => isNamedBy(address, one)) : undefined;
-  return text && hostIn(address, text);
+  return text && !whyNotAllowed(spec, address, [spec], world) ? hostIn(address, text) : undefined;
 }
 
 function clashOf(first: User, second: User): string | undefined {
@@ -187,40 +203,12 @@ function clashOf(first: User, second: User): string | undefined {
     : undefined;
 }
 
-/** What Hetzner shows against taking it. A server whose Node has left while it held the address is no stranger. */
+/** Why this address cannot be claimed, or taken back from where it is now. */
 export function obstacleTo(subject: Spec, address: Address, members: Spec[], world: World): Problem | undefined {
-  const labels = labelsOf(address);
-  const isConsented = subject.options.takeOver === true;
-  const refuse = (why: string): Problem => blocked(CONFLICT, `The ${nameOf(address)} ${why}`);
-  const cure = `name another, or set ${annotations.takeOver.key} to "true"`;
-
-  // Under HCCM's ClusterRole, Lotse does not know its own cluster's label.
-  const isKnownOurs = world.clusterId === undefined && entryOf(subject, address) !== undefined;
-  if (isOfOtherCluster(address, world) && !isKnownOurs)
-    return isConsented ? undefined : refuse(`belongs to another cluster: ${cure}`);
-  const keptFor = CREATED_LABEL in labels ? labels[NAMESPACE_LABEL] : undefined;
-  if (keptFor !== undefined && keptFor !== subject.service.namespace)
-    return refuse(`was bought for namespace ${keptFor}: name another, or have its label ${CREATED_LABEL} removed`);
-  return isHeldOutside(address, members, world) && !isConsented
-    ? refuse(`is assigned to a server outside the cluster: unassign it, ${cure}`)
-    : undefined;
+  return whyNotAllowed(subject, address, members, world);
 }
 
-export function isHeldOutside(address: Address, users: Spec[], world: World): boolean {
-  const { holder } = address;
-  const isFormerNode = users.some((user) => entryOf(user, address)?.server === holder);
-  return holder !== undefined && !nodeWith(holder, address, world) && !isFormerNode;
-}
-
-export function ownerLabels({ service }: Spec, { clusterId }: World): Labels {
-  return {
-    [CREATED_LABEL]: 'true',
-    [OWNER_LABEL]: service.uid,
-    [NAMESPACE_LABEL]: service.namespace,
-    [SERVICE_LABEL]: service.name,
-    ...(clusterId !== undefined && { [CLUSTER_LABEL]: clusterId }),
-  };
-}
+export { isHeldOutside };
 
 /** A Floating IP that a Service names gets only the cluster's label, which keeps other clusters off. */
 export function planLabels(spec: Spec, { address, auto }: Claim, world: World): AddressChange[] {
@@ -228,16 +216,14 @@ export function planLabels(spec: Spec, { address, auto }: Claim, world: World): 
   const current = labelsOf(address);
   // What another cluster bought is not this one's to delete, and must no longer be the other's.
   const isTakenOver = spec.options.takeOver && isOfOtherCluster(address, world) && !isBoughtFor(spec, address);
-  let labels = isTakenOver ? without(current, [...OWNER_LABELS, CLUSTER_LABEL]) : current;
-  if (auto && CREATED_LABEL in labels && !isOwnedBy({ labels }, spec))
-    labels = { ...without(labels, OWNER_LABELS), ...ownerLabels(spec, world) };
-  // Whoever names the address that `auto` bought has come to rely on it.
-  const isPinned = !auto && isBoughtFor(spec, address);
-  labels = {
-    ...labels,
-    ...(isPinned && { [RETAINED_LABEL]: 'true' }),
-    ...(world.clusterId !== undefined && { [CLUSTER_LABEL]: world.clusterId }),
-  };
+  let labels = isTakenOver ? withoutOwner(current) : current;
+  const isTimed = keptUntil(labels) !== undefined;
+  if (auto && CREATED_LABEL in labels && (isTimed || !isOwnedBy({ labels }, spec)))
+    labels = { ...without(labels, RETENTION_LABELS), ...ownerLabels(spec.service, world.clusterId) };
+  // Whoever names an address that `auto` bought has come to rely on it.
+  const isPinned = !auto && (isTimed || isBoughtFor(spec, address));
+  if (isPinned) labels = retainedForEver(labels);
+  if (world.clusterId !== undefined) labels = { ...labels, [CLUSTER_LABEL]: world.clusterId };
   if (isDeepStrictEqual(labels, current)) return [];
   return [{ kind: 'labelAddress', address: refOf(address), labels, purpose: isPinned ? 'keep' : 'claim' }];
 }

@@ -1,13 +1,13 @@
 // Buys a Floating IP for `lotse/floating-ip: auto`.
 import { MINUTE } from '../../../lib/time.js';
 import type { PassState, Plan } from '../changes.js';
+import { CREATED_LABEL, ownerLabels } from '../labels.js';
 import type { Spec } from '../spec.js';
 import type { World } from '../world.js';
 import { blocked } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import type { Family } from './address.js';
 import { anyOf, explain, locationOf, ranked, whyNotSelected, whyOutOfCloudReach } from './candidates.js';
-import { ownerLabels } from './claims.js';
 import type { Goal } from './goal.js';
 import { NO_HOLDER } from './holder.js';
 
@@ -46,6 +46,7 @@ function planPurchase(spec: Spec, family: Family, world: World): Plan {
     const message = `No Node could hold a Floating IP, so none is created. ${explain(world.nodes, objection)}`;
     return { changes: [], problems: [blocked(NO_HOLDER, message)] };
   }
-  const wanted = { name, family, location, labels: ownerLabels(spec, world) };
+  const labels = { [CREATED_LABEL]: 'true', ...ownerLabels(spec.service, world.clusterId) };
+  const wanted = { name, family, location, labels };
   return { changes: [{ kind: 'createAddress', wanted }], problems: [] };
 }

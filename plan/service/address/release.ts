@@ -1,8 +1,18 @@
 // What becomes of an address when a Service stops using it. Only one that `auto` bought is ever deleted.
+import { isDeepStrictEqual } from 'node:util';
+import type { Labels } from '../../../hetzner/resources.js';
 import { annotations } from '../annotations.js';
-import type { Plan } from '../changes.js';
-import { isRetained } from '../load-balancer/leave.js';
-import { CLUSTER_LABEL, OWNER_LABEL, RETAINED_LABEL, without } from '../load-balancer/ownership.js';
+import type { Change, Plan } from '../changes.js';
+import {
+  CLUSTER_LABEL,
+  isAllowedFor,
+  keptUntil,
+  NAMESPACE_LABEL,
+  OWNER_LABEL,
+  RETAINED_LABEL,
+  without,
+} from '../labels.js';
+import { isRetainedForEver, reportRetention, retainedForEver, retentionOf } from '../retention.js';
 import { wantsLoadBalancer, type Spec } from '../spec.js';
 import { nextLook } from '../load-balancer/traffic/trial.js';
 import type { World } from '../world.js';
@@ -14,13 +24,17 @@ import {
   isNamedIn,
   isOfOtherCluster,
   labelsOf,
+  mayClaim,
   nameOf,
   usesFloatingIps,
   type Address,
 } from './address.js';
 import { planAddressRecord, refOf } from './changes.js';
-import { autoClaim, isBoughtFor, isHeldOutside } from './claims.js';
+import { autoClaim, isBoughtFor } from './claims.js';
+import { isHeldOutside, isListed } from './consent.js';
 import { CREATE_MAY_ARRIVE_FOR } from './create.js';
+
+const KEPT = 'AddressKept';
 
 /** For a Service that is deleted, or is no longer Lotse's. `isOver` once nothing but these changes keeps its finalizer. */
 export function planReleaseAll(spec: Spec, world: World): Plan & { isOver: boolean } {
@@ -47,50 +61,68 @@ export function planReleaseAll(spec: Spec, world: World): Plan & { isOver: boole
   return { ...plan, problems: [...plan.problems, wait], isOver: false };
 }
 
-/** One that stays also stays assigned: whoever uses it next may rely on that. */
+/** One that stays for good also stays assigned, because whoever uses it next may rely on that. */
 export function planRelease(spec: Spec, address: Address, world: World): Plan {
-  const [ref, labels] = [refOf(address), labelsOf(address)];
-  if (!isBoughtFor(spec, address)) {
-    const isUsed = othersThan(spec, world).some(
-      (other) => wantsLoadBalancer(other.service, world.policy) && entryOf(other, address),
-    );
-    const isMarked = CLUSTER_LABEL in labels && !isOfOtherCluster(address, world) && !(CREATED_LABEL in labels);
-    if (isUsed || !isMarked) return { changes: [], problems: [] };
-    const unmarked = without(labels, [CLUSTER_LABEL]);
-    return { changes: [{ kind: 'labelAddress', address: ref, labels: unmarked, purpose: 'leave' }], problems: [] };
-  }
+  const [ref, current] = [refOf(address), labelsOf(address)];
+  const relabel = (labels: Labels, purpose: 'keep' | 'leave'): Change[] =>
+    isDeepStrictEqual(labels, current) ? [] : [{ kind: 'labelAddress', address: ref, labels, purpose }];
+  if (!isBoughtFor(spec, address))
+    return { changes: relabel(labelsAfterUse(spec, address, world), 'leave'), problems: [] };
 
+  const what = `The ${nameOf(address)}`;
   const why = whyKept(spec, address, world);
-  if (why === undefined) {
-    const kinds = address.holder === undefined ? [] : (['unassignAddress'] as const);
-    return { changes: [...kinds, 'deleteAddress' as const].map((kind) => ({ kind, address: ref })), problems: [] };
+  if (why !== undefined) {
+    const problem = warning(KEPT, `${what} stays, and is still billed, because ${why}`);
+    return { changes: relabel(retainedForEver(current), 'keep'), problems: [problem] };
   }
-  const kept = { ...labels, [RETAINED_LABEL]: 'true' };
+  const unassign: Change[] = address.holder === undefined ? [] : [{ kind: 'unassignAddress', address: ref }];
+  const retention = retentionOf(spec, current, world.now);
+  if (!retention) return { changes: [...unassign, { kind: 'deleteAddress', address: ref }], problems: [] };
   return {
-    changes: RETAINED_LABEL in labels ? [] : [{ kind: 'labelAddress', address: ref, labels: kept, purpose: 'keep' }],
-    problems: [warning('AddressKept', `The ${nameOf(address)} stays, and is still billed, because ${why}`)],
+    changes: [...relabel(retention.labels, 'keep'), ...unassign],
+    problems: [reportRetention(spec, KEPT, what, retention)],
   };
+}
+
+/** A Floating IP that Lotse did not buy loses the cluster's label with its last user. */
+function labelsAfterUse(spec: Spec, address: Address, world: World): Labels {
+  const labels = labelsOf(address);
+  const isUsed = othersThan(spec, world).some(
+    (other) => wantsLoadBalancer(other.service, world.policy) && entryOf(other, address),
+  );
+  if (isUsed || isOfOtherCluster(address, world) || CREATED_LABEL in labels || !address.floatingIp) return labels;
+  // It stays assigned. Without this note, it would look assigned by hand to the namespace's next Service.
+  const needsNote = isListed(spec, world.policy) && !isAllowedFor({ labels }, spec);
+  return { ...without(labels, [CLUSTER_LABEL]), ...(needsNote && { [NAMESPACE_LABEL]: spec.service.namespace }) };
 }
 
 export function wouldBeDeleted(spec: Spec, address: Address, world: World): boolean {
   return isBoughtFor(spec, address) && whyKept(spec, address, world) === undefined;
 }
 
+/** Why a Floating IP that was bought for this Service is never to be deleted. */
 function whyKept(spec: Spec, address: Address, world: World): string | undefined {
   const { service } = spec;
-  const user = [spec, ...othersThan(spec, world)].find(
-    (one) => isNamedIn(one, address) || (one !== spec && entryOf(one, address)),
-  );
+  const labels = labelsOf(address);
+  // A Service that would be refused the address has no say in this.
+  const isHeir = (other: Spec): boolean =>
+    wantsLoadBalancer(other.service, world.policy) &&
+    mayClaim(other, world.policy) &&
+    isNamedIn(other, address) &&
+    other.service.namespace === service.namespace;
+  const user = isNamedIn(spec, address)
+    ? spec
+    : othersThan(spec, world).find((other) => entryOf(other, address) ?? isHeir(other));
   const isLeftToAnnouncer =
     service.type === 'LoadBalancer' && !service.deleting && !wantsLoadBalancer(service, world.policy);
   const reasons: [unknown, string][] = [
-    [isRetained(spec), `the Service has, or may have meant, ${annotations.retain.key}`],
+    [isRetainedForEver(spec), `the Service has, or may have meant, ${annotations.retain.key}`],
     [user, `Service ${user?.service.key} uses it`],
     [isLeftToAnnouncer, 'the Service may still use it'],
     [address.floatingIp?.protected, 'it has delete protection'],
     [isHeldOutside(address, [spec], world), 'it is assigned to a server outside the cluster'],
     [world.clusterId !== undefined && isOfOtherCluster(address, world), "it has another cluster's label"],
-    [RETAINED_LABEL in labelsOf(address), `it has the label ${RETAINED_LABEL}`],
+    [RETAINED_LABEL in labels && keptUntil(labels) === undefined, `it has the label ${RETAINED_LABEL}`],
   ];
   return reasons.find(([applies]) => applies)?.[1];
 }

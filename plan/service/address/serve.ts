@@ -1,5 +1,8 @@
 // Gets a Service served by movable addresses, and takes it from one way of being served to another.
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
+import { quote, warning, type Problem } from '../../problem.js';
+import { canonical } from '../../syntax/ip.js';
+import { annotations } from '../annotations.js';
 import type { PassState, Plan } from '../changes.js';
 import type { Group } from '../load-balancer/group.js';
 import { usedBy } from '../load-balancer/leave.js';
@@ -17,7 +20,7 @@ import { whyInDoubt } from './doubt.js';
 import { goalOf, type Goal } from './goal.js';
 import { awaitedSince, OPERATION, overlapsOf, planFormer } from './handover.js';
 import { holdingsOf, type Holding } from './health.js';
-import type { AddressRecord } from './record.js';
+import type { AddressEntry, AddressRecord } from './record.js';
 import { planPublication } from './status.js';
 import { planAwaiting } from './trial.js';
 import { planUse, type Use } from './use.js';
@@ -77,7 +80,11 @@ export function planAddresses(group: Group, location: Location, world: World, pa
       ...parts.flatMap(({ changes }) => changes),
       ...balancer.changes.slice(notes),
     ],
-    problems: [...[goal, ...parts, balancer, awaiting].flatMap(({ problems }) => problems), ...overlaps],
+    problems: [
+      ...[goal, ...parts, balancer, awaiting].flatMap(({ problems }) => problems),
+      ...overlaps,
+      ...ignoredIp(spec, wanted),
+    ],
     ingress,
     afterwards: [
       ...partOf(
@@ -90,6 +97,13 @@ export function planAddresses(group: Group, location: Location, world: World, pa
     loadBalancer,
     holdings: holdingsOf(spec, shown, world),
   };
+}
+
+function ignoredIp({ service: { loadBalancerIp: ip }, options }: Spec, wanted: AddressEntry[]): Problem[] {
+  if (!ip || wanted.length === 0 || wanted.some((entry) => entry.ip === canonical(ip))) return [];
+  const { key } = options.failoverIp ? annotations.failoverIp : annotations.floatingIp;
+  const message = `spec.loadBalancerIP is ${quote(ip)}, but it does not choose the address: remove it, and name that address in ${key}`;
+  return [warning('SettingIgnored', message)];
 }
 
 /** Whether every address that the Service asks for is on a Node that serves it. */

@@ -3,7 +3,7 @@
 // Labels cannot tell it from one that served until its Service was force-deleted, and whose address is still in DNS.
 // So the proof is taken from the Service's record as the Service goes, and its workflow keeps it.
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
-import { isRetained } from './leave.js';
+import { isRetainedForEver } from '../retention.js';
 import { CLUSTER_LABEL, hasLotseLabels, isOfCluster, OWNER_LABEL, RETAINED_LABEL, SHARED_LABEL } from './ownership.js';
 import type { Spec } from '../spec.js';
 import type { World } from '../world.js';
@@ -23,7 +23,7 @@ export function pendingCreate(spec: Spec): PendingCreate | undefined {
   const { record, options, service } = spec;
   // With a Primary IP, a second load balancer has the address that the first one published.
   const mayHaveServed = service.ingress.length > 0 && (options.primaryIpv4 ?? options.primaryIpv6) !== undefined;
-  const isToStay = isRetained(spec) || options.deleteProtection === true;
+  const isToStay = isRetainedForEver(spec) || options.deleteProtection === true;
   if (record.creating === undefined || record.loadBalancer !== undefined || mayHaveServed || isToStay) return undefined;
   return { name: record.creating, owner: service.uid };
 }

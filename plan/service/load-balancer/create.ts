@@ -2,9 +2,10 @@ import { blocked, failed, quote, stateOf, type Problem } from '../../problem.js'
 import { annotations } from '../annotations.js';
 import { findCandidates } from './candidates.js';
 import type { NewLoadBalancer, Plan, Refusal } from '../changes.js';
+import { CREATED_LABEL } from '../labels.js';
 import type { Group } from './group.js';
 import { fitListeners } from './listeners.js';
-import { checkLocation } from './location.js';
+import { checkLocation, choosePlace, noPlace } from './location.js';
 import { checkNetworkNeed, checkPrivateIp } from './network.js';
 import { addOwnerLabels } from './ownership.js';
 import type { WantedListeners } from '../ports.js';
@@ -41,7 +42,14 @@ export function planCreation(
   const privateIpProblem = checkPrivateIp(options, world);
   if (privateIpProblem) obstacles.push(privateIpProblem);
 
-  const locationProblem = checkLocation(group, world);
+  const reachesNobody = candidates.wanted.some(({ target }) => target.kind !== 'ip' && !target.private);
+  if (options.disablePublicNetwork && reachesNobody && world.network) {
+    const message = `A load balancer without a public interface cannot reach the Nodes' public addresses: set ${annotations.usePrivateIp.key} to "true"`;
+    obstacles.push(blocked('PublicInterfaceDisabled', message));
+  }
+
+  const place = choosePlace(options, candidates.wanted, world);
+  const locationProblem = checkLocation(group, world) ?? (place ? undefined : noPlace);
   if (locationProblem) obstacles.push(locationProblem);
 
   const [primaryIpv4, primaryIpv6] = (['primaryIpv4', 'primaryIpv6'] as const).map((option) => {
@@ -67,9 +75,9 @@ export function planCreation(
   const chosen = chooseTargets(candidates.wanted, [], type.maxTargets, group, world, []);
   const whole: NewLoadBalancer = {
     name,
-    labels: addOwnerLabels(customLabels(options), group.oldest, world),
+    labels: addOwnerLabels({ ...customLabels(options), [CREATED_LABEL]: 'true' }, group.oldest, world),
     type: type.name,
-    ...(options.location ? { location: options.location } : { networkZone: options.networkZone }),
+    ...place,
     algorithm: options.algorithm,
     public: !options.disablePublicNetwork || network === undefined,
     primaryIpv4,

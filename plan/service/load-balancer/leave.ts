@@ -1,23 +1,28 @@
 // What becomes of a load balancer when a Service stops using it.
 import { isDeepStrictEqual } from 'node:util';
 import type { LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
+import type { Labels } from '../../../hetzner/resources.js';
 import { quote, warning } from '../../problem.js';
-import { annotations } from '../annotations.js';
 import { removalOf, targetKey, type BalancerChange, type Plan } from '../changes.js';
 import {
   addOwnerLabels,
   guestsOf,
+  hasLotseLabels,
+  isAdopted,
   isOwnedBy,
   OWNER_LABEL,
   partnerOf,
   REPLACES_LABEL,
-  RETAINED_LABEL,
   SHARED_LABEL,
   sharersOf,
 } from './ownership.js';
 import { forwardsTo, isListenerOf } from '../ports.js';
+import { ADOPTED_LABEL, isOfCluster, keptUntil, ownerLabels, withoutOwner } from '../labels.js';
+import { isRetainedForEver, reportRetention, retainedForEver, retentionOf } from '../retention.js';
 import type { Spec } from '../spec.js';
 import type { World } from '../world.js';
+
+const KEPT = 'LoadBalancerKept';
 
 /** Every load balancer that has the Service's label, or that it is known to have used. */
 export function usedBy(spec: Spec, world: World): LoadBalancer[] {
@@ -29,18 +34,13 @@ export function planLeavingAll(loadBalancers: LoadBalancer[], spec: Spec, world:
   return { changes: plans.flatMap(({ changes }) => changes), problems: plans.flatMap(({ problems }) => problems) };
 }
 
-/** A bad value or a misspelt key counts as true, for a deletion cannot be undone. */
-export function isRetained({ options, invalid, misspelt }: Spec): boolean {
-  return options.retain === true || invalid.includes('retain') || misspelt.includes('retain');
-}
-
 /** A bad value of `guest` is read the way that deletes nothing. */
 function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan {
   const { id, name, labels } = loadBalancer;
   const { options, invalid, record } = spec;
   const stays = (why: string, changes: BalancerChange[] = []): Plan => ({
     changes,
-    problems: [warning('LoadBalancerKept', `Load balancer ${quote(name)} stays, and is still billed, because ${why}`)],
+    problems: [warning(KEPT, `Load balancer ${quote(name)} stays, and is still billed, because ${why}`)],
   });
 
   const isNamedHost = (options.guest === true || invalid.includes('guest')) && options.name === name;
@@ -53,25 +53,48 @@ function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan
   const isShared = SHARED_LABEL in labels;
   if (!isOwnedBy(loadBalancer, spec)) {
     // The owner of a shared one, another member on the way out, deletes it.
-    return isShared
-      ? { changes: removeListeners(loadBalancer, spec), problems: [] }
-      : stays(`its label ${OWNER_LABEL} is not this Service's`);
+    if (isShared) return { changes: removeListeners(loadBalancer, spec), problems: [] };
+    if (isAdopted(loadBalancer, [spec]) && !(OWNER_LABEL in labels))
+      return stays('Lotse did not make it', empty(loadBalancer, spec));
+    // HCCM served it under a stale label. Once the Service is gone, only Lotse's labels can lead the next one to it.
+    const isInherited = !hasLotseLabels(loadBalancer) && !world.serviceWithUid(labels[OWNER_LABEL] ?? '');
+    const kept = { ...ownerLabels(spec.service, world.clusterId), ...labels, [ADOPTED_LABEL]: 'true' };
+    const changes = isInherited && loadBalancer.protected ? relabel(loadBalancer, retainedForEver(kept)) : [];
+    return stays(`its label ${OWNER_LABEL} is not this Service's`, changes);
   }
   // Of the two in a move, only the published one can be retained.
   const isSpare = record.loadBalancer === undefined ? REPLACES_LABEL in labels : record.loadBalancer !== id;
-  if (isSpare && partnerOf(loadBalancer, world) && !loadBalancer.protected)
+  if (isSpare && partnerOf(loadBalancer, world) && !loadBalancer.protected && !isAdopted(loadBalancer, [spec]))
     return { changes: [{ kind: 'delete', id, name }], problems: [] };
   const hasTwin = world.loadBalancers.some(
     (other) => other.id !== id && isOwnedBy(other, spec) && !(SHARED_LABEL in other.labels),
   );
   if (hasTwin && !isShared && record.loadBalancer !== id) return stays('another has the same owner label');
-  if (isRetained(spec)) {
-    const why = options.retain
-      ? 'the Service asked to retain it'
-      : `the Service may have meant ${annotations.retain.key}`;
-    return stays(why, retain(loadBalancer, spec, world));
+
+  const isForeign = isAdopted(loadBalancer, [spec]);
+  // One that HCCM made gets Lotse's labels now, so that a Service of the same name finds it again.
+  const own = {
+    ...labels,
+    ...ownerLabels(spec.service, world.clusterId),
+    ...(isForeign && { [ADOPTED_LABEL]: 'true' }),
+  };
+  if (loadBalancer.protected && !isForeign && !isRetainedForEver(spec)) {
+    const isFindable = isOfCluster(loadBalancer, world) && keptUntil(labels) === undefined;
+    return stays('it has delete protection', isFindable ? [] : relabel(loadBalancer, retainedForEver(own)));
   }
-  if (loadBalancer.protected) return stays('it has delete protection');
+  const retention = retentionOf(spec, own, world.now);
+  if (retention) {
+    return {
+      changes: [...relabel(loadBalancer, retention.labels), ...empty(loadBalancer, spec)],
+      problems: [reportRetention(spec, KEPT, `Load balancer ${quote(name)}`, retention)],
+    };
+  }
+  // The labels go last. Without them, nothing would say that the listeners are still to be removed.
+  if (isForeign)
+    return stays('Lotse did not make it', [
+      ...empty(loadBalancer, spec),
+      ...relabel(loadBalancer, withoutOwner(labels)),
+    ]);
   return { changes: [{ kind: 'delete', id, name }], problems: [] };
 }
 
@@ -92,17 +115,15 @@ function leaveToOthers(loadBalancer: LoadBalancer, spec: Spec, remaining: Spec[]
   return changes;
 }
 
-function retain(loadBalancer: LoadBalancer, spec: Spec, world: World): BalancerChange[] {
-  const { id, labels } = loadBalancer;
-  const owner = { ...spec, options: { shared: labels[SHARED_LABEL] } };
-  const kept = { ...addOwnerLabels(labels, owner, world), [RETAINED_LABEL]: 'true' };
+function relabel({ id, labels: current }: LoadBalancer, labels: Labels): BalancerChange[] {
+  return isDeepStrictEqual(labels, current) ? [] : [{ kind: 'update', id, labels }];
+}
+
+/** Removes the Service's listeners and targets. A label selector that somebody else added stays. */
+function empty(loadBalancer: LoadBalancer, spec: Spec): BalancerChange[] {
   const isOwn = (target: Target): boolean =>
     target.kind !== 'selector' || spec.record.targets.includes(targetKey(target));
-  return [
-    ...(isDeepStrictEqual(kept, labels) ? [] : [{ kind: 'update', id, labels: kept } as const]),
-    ...removeListeners(loadBalancer, spec),
-    ...removeTargets(loadBalancer, isOwn),
-  ];
+  return [...removeListeners(loadBalancer, spec), ...removeTargets(loadBalancer, isOwn)];
 }
 
 function removeListeners({ id, listeners }: LoadBalancer, spec: Spec, remaining: Spec[] = []): BalancerChange[] {

@@ -2,12 +2,12 @@
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
 import { failed, quote, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
+import { claimAsGuest, claimAsOwner, type Ownership } from './consent.js';
 import type { Group } from './group.js';
 import {
   CLUSTER_LABEL,
   defaultName,
-  guestsOf,
-  hasLotseLabels,
+  isServedBy,
   isOfCluster,
   isOwnedBy,
   mayShare,
@@ -22,12 +22,7 @@ import {
 import type { Spec } from '../spec.js';
 import type { World } from '../world.js';
 
-/**
- * - `owned`: it has a member's owner label.
- * - `adopt`: it is to get one.
- * - `inherited`: HCCM served it under another Service's label, which is left alone.
- */
-export type Ownership = 'owned' | 'adopt' | 'inherited' | 'guest';
+export type { Ownership };
 
 export type Location =
   | { kind: 'found'; loadBalancer: LoadBalancer; ownership: Ownership }
@@ -65,14 +60,14 @@ export function locate(group: Group, world: World): Location {
   const remembered = world.loadBalancers.find(
     (one) =>
       group.members.some(({ record }) => record.loadBalancer === one.id && !record.guest) &&
-      (!(OWNER_LABEL in one.labels) || typeof claimOn(one, group, world) === 'string'),
+      (!(OWNER_LABEL in one.labels) || typeof claimAsOwner(one, group, world) === 'string'),
   );
   const left = world.loadBalancers.filter((one) => wasLeftFor(group, one, world));
   // A member may also have left one behind from before it joined.
   const leftByGroup = left.find(({ labels }) => labels[SHARED_LABEL] === group.options.shared);
   const candidate = remembered ?? named ?? leftByGroup ?? left[0];
   if (!candidate) return { kind: 'absent', name };
-  const claim = claimOn(candidate, group, world);
+  const claim = claimAsOwner(candidate, group, world);
   if (typeof claim === 'string') return { kind: 'found', loadBalancer: candidate, ownership: claim };
   // Another cluster may have retained one for a Service of this name. Setting `name` gets a new one instead.
   if (group.options.name && !remembered && !named) return { kind: 'absent', name };
@@ -122,7 +117,7 @@ function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, wor
     return false;
   if (options.shared && labels[SHARED_LABEL] === options.shared)
     return mayShare(namespace, labels[NAMESPACE_LABEL], world.policy);
-  const isKept = isRetained || (loadBalancer.protected && options.deleteProtection === true);
+  const isKept = isRetained || loadBalancer.protected;
   return isKept && labels[NAMESPACE_LABEL] === namespace && labels[SERVICE_LABEL] === name;
 }
 
@@ -131,86 +126,14 @@ function mayBeOfCluster(loadBalancer: LoadBalancer, world: World): boolean {
   return !(CLUSTER_LABEL in loadBalancer.labels) || isOfCluster(loadBalancer, world);
 }
 
-function claimOn(
-  loadBalancer: LoadBalancer,
-  { subject, members }: Group,
-  world: World,
-): Ownership | { obstacle: string } {
-  const { labels } = loadBalancer;
-  const takeOver = members.some(({ options }) => options.takeOver);
-  const choose = `choose another ${annotations.name.key}`;
-  const consent = `or set ${annotations.takeOver.key} to "true"`;
-
-  const guests = guestsOf(loadBalancer, world);
-  const guest = guests.find(({ service }) => service.uid !== subject.service.uid);
-  if (guest) return { obstacle: `has Service ${guest.service.key} as a guest: ${choose}, or be a guest too` };
-  if (guests.length > 0 && !takeOver) {
-    return { obstacle: `would lose its other listeners: restore ${annotations.guest.key}, ${consent}` };
-  }
-  const ownerUid = labels[OWNER_LABEL];
-  if (ownerUid === undefined) {
-    const user = world.specs.find((spec) => spec.record.loadBalancer === loadBalancer.id);
-    const isOurs = members.some(({ record }) => record.loadBalancer === loadBalancer.id);
-    if (user && !isOurs) return { obstacle: `belongs to Service ${user.service.key}: ${choose}` };
-    if (CLUSTER_LABEL in labels && world.clusterId && !isOfCluster(loadBalancer, world) && !takeOver) {
-      return { obstacle: `belongs to another cluster: ${choose}, ${consent}` };
-    }
-    if (!isOurs && subject.misspelt.includes('guest')) {
-      return {
-        obstacle: `would lose its other listeners: correct the misspelt ${annotations.guest.key}, or remove it`,
-      };
-    }
-    return 'adopt';
-  }
-
-  const heir = world.specs.find((spec) => !members.includes(spec) && spec.record.loadBalancer === loadBalancer.id);
-  const owner = world.serviceWithUid(ownerUid) ?? heir?.service.key;
-  if (owner)
-    return { obstacle: `belongs to Service ${owner}: ${choose}, or give both the same ${annotations.shared.key}` };
-  const keptFor = labels[NAMESPACE_LABEL];
-  const isKept = RETAINED_LABEL in labels || (loadBalancer.protected && keptFor !== undefined);
-  if (isKept && mayBeOfCluster(loadBalancer, world) && !mayShare(subject.service.namespace, keptFor, world.policy)) {
-    return { obstacle: `is kept for namespace ${keptFor}: ${choose}, or have both listed in LOTSE_SHARED_NAMESPACES` };
-  }
-  if (takeOver || isOfCluster(loadBalancer, world)) return 'adopt';
-  // Under HCCM's ClusterRole, another cluster's Lotse leaves no cluster label, but it does leave the others.
-  if (!hasLotseLabels(loadBalancer) && members.some((member) => isServedBy(member, loadBalancer, world)))
-    return 'inherited';
-  return { obstacle: `is labelled for a Service (${ownerUid}) that may be another cluster's: ${choose}, ${consent}` };
-}
-
-function locateHost(subject: Spec, name: string, named: LoadBalancer | undefined, world: World): Location {
-  if (!named) {
+function locateHost(subject: Spec, name: string, host: LoadBalancer | undefined, world: World): Location {
+  if (!host) {
     const message = `There is no load balancer ${quote(name)} to be a guest on: create it, or correct ${annotations.name.key}`;
     return { kind: 'refused', problem: failed('LoadBalancerNotFound', message) };
   }
-  const guests = guestsOf(named, world).map(({ service }) => service);
-  const stranger = guests.find(({ namespace }) => !mayShare(subject.service.namespace, namespace, world.policy));
-  if (stranger && !guests.some(({ uid }) => uid === subject.service.uid)) {
-    return refuse(
-      `Load balancer ${quote(name)} serves namespace ${stranger.namespace}: have both listed in LOTSE_SHARED_NAMESPACES`,
-    );
-  }
-  if (CLUSTER_LABEL in named.labels && world.clusterId && !isOfCluster(named, world)) {
-    return refuse(`Load balancer ${quote(name)} belongs to another cluster: choose another ${annotations.name.key}`);
-  }
-  const isFree = !(OWNER_LABEL in named.labels) || isOwnedBy(named, subject);
-  if (isFree && sharersOf(named, world).length === 0) return { kind: 'found', loadBalancer: named, ownership: 'guest' };
-  return refuse(
-    `Load balancer ${quote(name)} has an owner, which would remove a guest's listeners: remove its label ${OWNER_LABEL} if that Service is gone`,
-  );
-}
-
-/** Whether the Service's status shows that this load balancer already serves it. */
-export function isServedBy({ service, record, ports }: Spec, loadBalancer: LoadBalancer, world: World): boolean {
-  const { id, ipv4, ipv6, networks, listeners } = loadBalancer;
-  const ips = [ipv4.ip, ipv6.ip, networks.find((network) => network.id === world.network?.id)?.ip];
-  if (record.loadBalancer === id || service.ingress.some(({ ip }) => ip !== undefined && ips.includes(ip))) return true;
-  // A status with a host name has no address to go by, but node ports are as telling.
-  const forwards = ports.map(({ port, nodePort }) =>
-    listeners.some((one) => one.port === port && one.destinationPort === nodePort),
-  );
-  return service.ingress.some(({ hostname }) => hostname) && forwards.length > 0 && forwards.every(Boolean);
+  const claim = claimAsGuest(host, subject, world);
+  if (typeof claim === 'string') return { kind: 'found', loadBalancer: host, ownership: claim };
+  return refuse(`Load balancer ${quote(name)} ${claim.obstacle}`);
 }
 
 function refuse(message: string): Location {

@@ -1,8 +1,11 @@
 // Whether a new load balancer can be where its Service wants it.
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
-import { cloudServerIds } from '../../node/marks.js';
-import { blocked, quote, type Problem } from '../../problem.js';
-import { annotations } from '../annotations.js';
+import type { Node } from '../../../kube/objects.js';
+import { cloudServerIds, serverOf } from '../../node/marks.js';
+import { blocked, failed, quote, type Problem } from '../../problem.js';
+import { annotations, type Options } from '../annotations.js';
+import type { NewLoadBalancer } from '../changes.js';
+import type { Candidate } from './candidates.js';
 import type { Group } from './group.js';
 import { locate } from './locate.js';
 import { describeBadValue } from '../read-annotations.js';
@@ -41,11 +44,7 @@ export function checkLocation(group: Group, world: World): Problem | undefined {
   if (unreadable) return unreadable;
   const name = options.location ? 'location' : 'networkZone';
   const wanted = options[name];
-  if (!wanted) {
-    const { location, networkZone } = annotations;
-    const message = `The load balancer needs a place: set ${location.key}, ${networkZone.key} or ${location.variable}`;
-    return blocked('LocationMissing', message);
-  }
+  if (!wanted) return undefined;
 
   const { locations, network } = world;
   if (!locations) return undefined;
@@ -61,6 +60,44 @@ export function checkLocation(group: Group, world: World): Problem | undefined {
   const why = network && zone ? `, for network ${quote(network.name)} is in the zone ${zone}` : '';
   const choices = valid.length > 1 ? `one of ${valid.join(', ')}` : valid.join();
   return blocked('InvalidLocation', `${setting} is ${quote(wanted)}: it must be ${choices}${why}`);
+}
+
+/** Where to create a load balancer: as asked, or else where most of its target Nodes are. */
+export function choosePlace(
+  { location, networkZone }: Options,
+  targets: Candidate[],
+  world: Pick<World, 'nodes' | 'server' | 'robotServers'>,
+): Pick<NewLoadBalancer, 'location' | 'networkZone'> | undefined {
+  if (location) return { location };
+  if (networkZone) return { networkZone };
+  // A label selector names no Nodes, and a Service may come before the Nodes that it selects.
+  const names = new Set(targets.flatMap(({ node }) => node ?? []));
+  const nodes = world.nodes.filter(({ name }) => names.size === 0 || names.has(name));
+  const counts = new Map<string, number>();
+  for (const place of nodes.flatMap((node) => locationOfNode(node, world) ?? []).sort())
+    counts.set(place, (counts.get(place) ?? 0) + 1);
+  const [best] = [...counts].sort(([, a], [, b]) => b - a);
+  return best && { location: best[0] };
+}
+
+/** No edit is needed, for a Node that joins cures it. So it is tried again by itself. */
+export const noPlace: Problem = failed(
+  'LocationMissing',
+  `No Node's location is known yet, so the load balancer has no place: wait for a Node, or set ${annotations.location.key} or ${annotations.location.variable}`,
+);
+
+function locationOfNode(
+  node: Node,
+  { server, robotServers }: Pick<World, 'server' | 'robotServers'>,
+): string | undefined {
+  const ref = serverOf(node);
+  if (ref?.kind === 'cloud') {
+    const found = server(ref.id);
+    return typeof found === 'object' ? found.location : undefined;
+  }
+  const found = Array.isArray(robotServers) ? robotServers.find(({ number }) => number === ref?.id) : undefined;
+  // Robot names a data centre such as FSN1-DC14.
+  return found?.datacenter.split('-')[0]?.toLowerCase();
 }
 
 /** The known servers and load balancers in HCLOUD_NETWORK. Without that, the Nodes' servers and all load balancers. */

@@ -3,24 +3,40 @@ import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
 import type { Labels } from '../../../hetzner/resources.js';
 import type { Service } from '../../../kube/objects.js';
 import type { LoadBalancerPolicy } from '../../policy.js';
+import { annotations } from '../annotations.js';
+import {
+  ADOPTED_LABEL,
+  CLUSTER_LABEL,
+  isOfCluster,
+  isOwnedBy,
+  NAMESPACE_LABEL,
+  OWNER_LABEL,
+  ownerLabels,
+  REPLACES_LABEL,
+  RETAINED_LABEL,
+  RETENTION_LABELS,
+  SERVICE_LABEL,
+  SHARED_LABEL,
+  without,
+} from '../labels.js';
 import { FINALIZER, wantsLoadBalancer, type Spec } from '../spec.js';
 import type { World } from '../world.js';
 
-export const OWNER_LABEL = 'hcloud-ccm/service-uid';
-export const CLUSTER_LABEL = 'lotse/cluster';
-export const NAMESPACE_LABEL = 'lotse/namespace';
-export const SERVICE_LABEL = 'lotse/service';
-export const SHARED_LABEL = 'lotse/shared';
-export const RETAINED_LABEL = 'lotse/retained';
-/** On the second load balancer of a move: the ID of the first. */
-export const REPLACES_LABEL = 'lotse/replaces';
+export {
+  CLUSTER_LABEL,
+  isOfCluster,
+  isOwnedBy,
+  NAMESPACE_LABEL,
+  OWNER_LABEL,
+  REPLACES_LABEL,
+  RETAINED_LABEL,
+  SERVICE_LABEL,
+  SHARED_LABEL,
+  without,
+};
 
 export function defaultName({ uid }: Service): string {
   return `a${uid.replaceAll('-', '')}`.slice(0, 32);
-}
-
-export function isOwnedBy({ labels }: { labels: Labels }, { service }: Spec): boolean {
-  return labels[OWNER_LABEL] === service.uid;
 }
 
 /** Whether Lotse created or adopted it. One that HCCM made gains no label unasked. */
@@ -28,27 +44,38 @@ export function hasLotseLabels({ labels }: LoadBalancer): boolean {
   return NAMESPACE_LABEL in labels || CLUSTER_LABEL in labels;
 }
 
-export function isOfCluster({ labels }: LoadBalancer, { clusterId }: Pick<World, 'clusterId'>): boolean {
-  return clusterId !== undefined && labels[CLUSTER_LABEL] === clusterId;
+/** Whether somebody else made it. The record says so too, because Terraform removes labels that it does not know. */
+export function isAdopted({ id, labels }: LoadBalancer, users: Spec[]): boolean {
+  return ADOPTED_LABEL in labels || users.some(({ record }) => record.loadBalancer === id && record.adopted);
 }
 
 /** `labels` with `owner` as the owner, and none of the labels that said otherwise. */
-export function addOwnerLabels(labels: Labels, owner: Spec, { clusterId }: World): Labels {
-  const { uid, namespace, name } = owner.service;
+export function addOwnerLabels(labels: Labels, owner: Spec, { clusterId }: Pick<World, 'clusterId'>): Labels {
   const shared = owner.invalid.includes('shared') ? labels[SHARED_LABEL] : owner.options.shared;
-  const stale = [SHARED_LABEL, RETAINED_LABEL, ...(isOwnedBy({ labels }, owner) ? [] : [CLUSTER_LABEL])];
+  const stale = [SHARED_LABEL, ...RETENTION_LABELS, ...(isOwnedBy({ labels }, owner) ? [] : [CLUSTER_LABEL])];
   return {
     ...without(labels, stale),
-    [OWNER_LABEL]: uid,
-    [NAMESPACE_LABEL]: namespace,
-    [SERVICE_LABEL]: name,
-    ...(clusterId !== undefined && { [CLUSTER_LABEL]: clusterId }),
+    ...ownerLabels(owner.service, clusterId),
     ...(shared && { [SHARED_LABEL]: shared }),
   };
 }
 
-export function without(labels: Labels, keys: string[]): Labels {
-  return Object.fromEntries(Object.entries(labels).filter(([key]) => !keys.includes(key)));
+/** Whether this load balancer already serves the Service, by Lotse's record or by the status that HCCM wrote. */
+export function isServedBy(spec: Spec, loadBalancer: LoadBalancer, world: Pick<World, 'network'>): boolean {
+  const { service, record, ports } = spec;
+  const { id, ipv4, ipv6, networks, listeners } = loadBalancer;
+  if (record.loadBalancer === id) return true;
+  // An announcer such as kube-vip puts any address in the status that the Service asks it for.
+  if (annotations.addressFollows.key in service.annotations || spec.addressRecord.follows) return false;
+  const ips = [ipv4.ip, ipv6.ip, networks.find((network) => network.id === world.network?.id)?.ip];
+  if (service.ingress.some(({ ip }) => ip !== undefined && ips.includes(ip))) return true;
+  // A host name gives no address to go by, so the node ports must do. A Service can choose both, so that counts only
+  // until Lotse has served it.
+  const forwards = ports.map(({ port, nodePort }) =>
+    listeners.some((one) => one.port === port && one.destinationPort === nodePort),
+  );
+  const showsHostname = record.loadBalancer === undefined && service.ingress.some(({ hostname }) => hostname);
+  return showsHostname && forwards.length > 0 && forwards.every(Boolean);
 }
 
 /** Whether Services of these namespaces may use one load balancer. */

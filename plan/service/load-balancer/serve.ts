@@ -1,7 +1,7 @@
 // Gets a Service served at the place that `locate` found, and away from any place it was before.
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
 import type { Ingress } from '../../../kube/objects.js';
-import { blocked, stateOf, waiting, wrongProject } from '../../problem.js';
+import { blocked, quote, stateOf, waiting, wrongProject } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import { annotations } from '../annotations.js';
 import { planManagedCertificate } from './certificates.js';
@@ -10,13 +10,14 @@ import { planCreation } from './create.js';
 import { groupOf, withRecord, type Group } from './group.js';
 import { lookUpKey } from '../keys.js';
 import { planLeavingAll, usedBy } from './leave.js';
-import { isServedBy, type Location } from './locate.js';
-import { isOwnedBy, partnerOf, sharersOf } from './ownership.js';
+import type { Location } from './locate.js';
+import { isAdoption } from './settings.js';
+import { isOwnedBy, isServedBy, partnerOf, sharersOf } from './ownership.js';
 import { isListenerOf, recordOf, wantedListeners } from '../ports.js';
 import { annotationsToRecord } from '../read-annotations.js';
 import type { AppliedRecord } from '../record.js';
 import type { Spec } from '../spec.js';
-import { ingressOf, planRecord } from '../status.js';
+import { ingressOf, NO_ADDRESS, planRecord } from '../status.js';
 import { planMove, withPartners } from './traffic/move.js';
 import { trialOf } from './traffic/trial.js';
 import { planTargetsOnly, planUpdate, type Situation } from './update.js';
@@ -155,6 +156,7 @@ function maintain(situation: Situation, pass: PassState): Serving & { isWhole: b
     ...subject.record,
     loadBalancer: loadBalancer.id,
     guest: group.isGuest || undefined,
+    adopted: isAdoption(situation) || undefined,
     ports: listeners.record,
     annotations: annotationsToRecord(subject.settings),
     creating: undefined,
@@ -167,6 +169,12 @@ function maintain(situation: Situation, pass: PassState): Serving & { isWhole: b
   if (subject.ports.length === 0 && stateOf(subject.problems) === 'ready') {
     problems.push(blocked('NoUsablePort', 'No port can be served: add a TCP port, or change the type of the Service'));
   }
+  const ingress = ingressOf(loadBalancer, subject);
+  if (ingress.length === 0 && update.changes.length === 0 && stateOf(problems) === 'ready') {
+    const { disablePrivateIngress, hostname } = annotations;
+    const message = `Load balancer ${quote(loadBalancer.name)} has no address that the Service may show: set ${disablePrivateIngress.key} to "false", or set ${hostname.key}`;
+    problems.push(blocked(NO_ADDRESS, message));
+  }
   const hasLostEveryPort = subject.ports.length > 0 && listeners.subjectPorts.length === 0;
   return {
     changes: [
@@ -176,7 +184,7 @@ function maintain(situation: Situation, pass: PassState): Serving & { isWhole: b
       ...move.changes,
     ],
     problems,
-    ingress: hasLostEveryPort ? [] : ingressOf(loadBalancer, subject),
+    ingress: hasLostEveryPort ? [] : ingress,
     isWhole:
       !update.changes.some((change) => refusalOf(change, pass.refusals)) &&
       stateOf(problems.filter(({ reason }) => !NO_BAR_TO_SERVING.includes(reason))) === 'ready',

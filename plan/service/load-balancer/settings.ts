@@ -5,18 +5,22 @@ import type { Labels } from '../../../hetzner/resources.js';
 import { blocked, failed, quote, warning, type Problem } from '../../problem.js';
 import { annotations, type Options } from '../annotations.js';
 import type { BalancerChange } from '../changes.js';
+import { ADOPTED_LABEL, CREATED_LABEL, isAllowedFor, NAMESPACE_LABEL, withoutOwner } from '../labels.js';
 import type { Group } from './group.js';
-import type { Ownership } from './locate.js';
+import { askForConsent, type Ownership } from './consent.js';
 import {
   addOwnerLabels,
   hasLotseLabels,
+  isAdopted,
   isOwnedBy,
-  OWNER_LABEL,
+  isServedBy,
+  mayShare,
   partnerOf,
   REPLACES_LABEL,
   SHARED_LABEL,
   without,
 } from './ownership.js';
+import type { Spec } from '../spec.js';
 import type { World } from '../world.js';
 
 export function customLabels(options: Options): Labels {
@@ -54,16 +58,33 @@ export function planIdentity(
 function wantedLabels(loadBalancer: LoadBalancer, ownership: Ownership, group: Group, world: World): Labels {
   const { labels } = loadBalancer;
   // A Service that turns guest gives up its claim, so that nothing can delete the load balancer for it.
-  if (ownership === 'guest') {
-    const ours = Object.keys(labels).filter((key) => key === OWNER_LABEL || key.startsWith('lotse/'));
-    return isOwnedBy(loadBalancer, group.subject) ? without(labels, ours) : labels;
-  }
+  if (ownership === 'guest') return isOwnedBy(loadBalancer, group.subject) ? withoutOwner(labels) : labels;
   const hasMoved = REPLACES_LABEL in labels && !partnerOf(loadBalancer, world);
   const withdrawn = [...group.members.flatMap(({ record }) => record.labels), ...(hasMoved ? [REPLACES_LABEL] : [])];
   const custom = { ...without(labels, withdrawn), ...customLabels(group.options) };
   const isShared = Boolean(group.options.shared) || SHARED_LABEL in labels;
   if (ownership !== 'adopt' && !hasLotseLabels(loadBalancer) && !isShared) return custom;
-  return addOwnerLabels(custom, group.members.find((member) => isOwnedBy(loadBalancer, member)) ?? group.oldest, world);
+  const marked = isAdoption({ loadBalancer, ownership, group, world })
+    ? { ...without(custom, [CREATED_LABEL]), [ADOPTED_LABEL]: 'true' }
+    : custom;
+  return addOwnerLabels(marked, group.members.find((member) => isOwnedBy(loadBalancer, member)) ?? group.oldest, world);
+}
+
+/** Whether the group uses, or is about to use, a load balancer that neither Lotse nor HCCM made for its namespace. */
+export function isAdoption(use: {
+  loadBalancer: LoadBalancer;
+  ownership: Ownership;
+  group: Group;
+  world: World;
+}): boolean {
+  const { loadBalancer, ownership, group, world } = use;
+  if (ownership === 'guest') return false;
+  if (isAdopted(loadBalancer, group.members)) return true;
+  const namespace = loadBalancer.labels[NAMESPACE_LABEL];
+  const wasOwn = (member: Spec): boolean =>
+    (!member.record.guest && isServedBy(member, loadBalancer, world)) ||
+    (namespace !== undefined && mayShare(member.service.namespace, namespace, world.policy));
+  return ownership === 'adopt' && !group.members.some(wasOwn);
 }
 
 export function planSettings(
@@ -75,7 +96,13 @@ export function planSettings(
   const { id } = loadBalancer;
   const changes: BalancerChange[] = [];
   if (options.deleteProtection !== undefined && options.deleteProtection !== loadBalancer.protected) {
-    changes.push({ kind: 'changeProtection', id, protect: options.deleteProtection });
+    // The protection of an adopted one may be its maker's, and an annotation is no consent to lift that.
+    const users = world.specs.filter((spec) => isOwnedBy(loadBalancer, spec) || spec.record.loadBalancer === id);
+    const [user] = users;
+    if (!options.deleteProtection && user && isAdopted(loadBalancer, users) && !isAllowedFor(loadBalancer, user)) {
+      const message = `Load balancer ${quote(loadBalancer.name)} keeps its delete protection, because Lotse did not make it: remove ${annotations.deleteProtection.key}, or ${askForConsent(loadBalancer, user)}`;
+      problems.push(blocked('LoadBalancerConflict', message));
+    } else changes.push({ kind: 'changeProtection', id, protect: options.deleteProtection });
   }
   if (options.algorithm && options.algorithm !== loadBalancer.algorithm) {
     changes.push({ kind: 'changeAlgorithm', id, algorithm: options.algorithm });

@@ -95,7 +95,7 @@ describe('an announcer', () => {
     await announce('n1');
     await expect.poll(holder).toBe('n1');
     await user.remove('voice');
-    expect([holder(), only().labels]).toEqual(['n1', {}]);
+    expect([holder(), only().labels]).toEqual(['n1', { 'lotse/namespace': 'default' }]);
   });
 
   it('is followed: Cilium', slow, async () => {

@@ -132,6 +132,7 @@ describe('exactly one load balancer results from', () => {
     expect(labels).toEqual({
       [OWNER]: (await stack.kube.getService('web'))?.metadata?.uid,
       'lotse/cluster': cluster?.metadata?.uid,
+      'lotse/created': 'true',
       'lotse/namespace': 'default',
       'lotse/service': 'web',
       team: 'web',
@@ -139,7 +140,8 @@ describe('exactly one load balancer results from', () => {
     stack.sim.loadBalancers.update(id, { name: 'renamed', labels: { theirs: 'yes' } });
     await nextSweep(stack);
 
-    await expect.poll(() => stack.sim.loadBalancers.get(id).labels).toEqual({ ...labels, theirs: 'yes' });
+    const restored = { ...labels, 'lotse/created': undefined, theirs: 'yes' };
+    await expect.poll(() => stack.sim.loadBalancers.get(id).labels).toEqual(restored);
     await expectOne();
   });
 
@@ -175,14 +177,33 @@ describe('deleting', () => {
     expect(user.writes()).toEqual(['POST load_balancers', 'DELETE load_balancers']);
   });
 
-  it('follows a change of Service type', async () => {
-    await user.serve('web');
+  it('waits an hour after a change of type, so that changing back gives the same address', async () => {
+    const { id, labels, public_net } = await user.serve('web');
     await stack.kube.patchService('web', { spec: { type: 'NodePort' } });
+    await user.told('web', 'Retained');
+    expect(stack.sim.loadBalancers.get(id)).toMatchObject({ services: [], targets: [] });
 
+    await stack.kube.patchService('web', { spec: { type: 'LoadBalancer' } });
+    await user.told('web', 'Served');
+    expect([await user.address('web'), (await web())?.labels]).toEqual([public_net.ipv4.ip, labels]);
+
+    await stack.kube.patchService('web', { spec: { type: 'NodePort' } });
+    await user.told('web', 'Retained');
+    await user.annotate('web', { 'lotse/retain': '2s' });
     await expect.poll(async () => (await stack.kube.getService('web'))?.metadata?.finalizers).toBeUndefined();
     expect((await stack.kube.getService('web'))?.status).toEqual({ loadBalancer: {} });
     expect(stack.sim.loadBalancers.list()).toEqual([]);
+  });
+
+  it('is left to the sweep if the Service asked to retain its load balancer for a time', async () => {
+    const { id } = await user.serve('web', { 'lotse/retain': '1h' });
     await user.remove('web');
+    await nextSweep(stack);
+    const { labels } = stack.sim.loadBalancers.get(id);
+
+    stack.sim.loadBalancers.update(id, { labels: { ...labels, 'lotse/retained-until': '20200101T000000Z' } });
+    await nextSweep(stack);
+    await expect.poll(() => stack.sim.loadBalancers.list()).toEqual([]);
   });
 
   it('leaves a protected load balancer whole, and says so', async () => {

@@ -139,7 +139,7 @@ describe('a guest', () => {
     const controlPlane = stack.sim.servers.find('control-plane') ?? stack.sim.servers.add({ name: 'control-plane' });
     return stack.sim.loadBalancers.add({
       name: 'host',
-      labels: { terraform: 'true' },
+      labels: { terraform: 'true', 'lotse/allow': 'default' },
       network: (stack.sim.networks.find('other') ?? stack.sim.networks.add({ name: 'other' })).id,
       services: [{ protocol: 'tcp', listen_port: 6443, destination_port: 6443 }],
       targets: [

@@ -5,7 +5,7 @@ import { noPauses } from '../../../plan/pause.js';
 import { sized } from '../../support/scale.js';
 import { balancer, small } from '../load-balancer/fixtures.js';
 import { check } from '../properties/check.js';
-import { bought, named, Site } from './site.js';
+import { allowed, bought, named, Site } from './site.js';
 
 const BALANCER = '192.0.2.1';
 
@@ -148,7 +148,7 @@ describe('from an address to a load balancer', () => {
 
   it('never gives up a load balancer that it adopted, or that was published', () => {
     const adopting = bought().site;
-    adopting.loadBalancers.push(balancer({ name: 'front', labels: {}, type: small }));
+    adopting.loadBalancers.push(balancer({ name: 'front', labels: allowed, type: small }));
     adopting.annotate('web', { 'floating-ip': null, move: 'true', 'load-balancer.hetzner.cloud/name': 'front' });
     const returning = balanced().annotate('web', { 'floating-ip': 'auto', move: 'true' });
     returning.settle();
@@ -170,7 +170,7 @@ describe('from one address to another', () => {
     const next = site.buy('next');
     expect([site.annotate('web', { 'floating-ip': 'nxet' }).settle(), site.status('web')]).toEqual([[], [edge.ip]]);
     site.annotate('web', { 'floating-ip': 'next' }).settle();
-    expect([site.status('web'), edge.labels]).toEqual([[next.ip], {}]);
+    expect([site.status('web'), edge.labels]).toEqual([[next.ip], allowed]);
   });
 
   it('needs lotse/move if it would delete one', () => {

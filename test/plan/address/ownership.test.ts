@@ -5,7 +5,7 @@ import { orphanWarnings } from '../../../plan/service/address/release.js';
 import { announcerRequirements, judgeAddresses } from '../../../plan/checkup/addresses.js';
 import { serviceHandback } from '../../../plan/handback.js';
 import { effectsOf } from '../../../plan/what-if/effects.js';
-import { bought, named, Site } from './site.js';
+import { allowed, bought, named, Site } from './site.js';
 
 const deleting = { deleting: true };
 
@@ -56,7 +56,7 @@ describe('auto', () => {
 
 describe('when its Service goes, a Floating IP', () => {
   it.each([deleting, { type: 'ClusterIP' }])('that auto bought is deleted, on a fresh reading: %o', (change) => {
-    const { site } = bought();
+    const { site } = bought('type' in change ? { retain: '0s' } : {});
     const { steps } = site.edit('web', change).plan('web');
     expect(steps.map(({ needs }) => needs.freshReading)).toEqual([true, true, true]);
     expect(site.settle()).toEqual(['unassignAddress', 'deleteAddress']);
@@ -98,7 +98,7 @@ describe('when its Service goes, a Floating IP', () => {
     expect(site.edit('web', deleting).settle()).toEqual([]);
     site.edit('dns', deleting).settle();
     expect(edge).toMatchObject({ server: 1 });
-    expect(edge.labels).toEqual({ team: 'x' });
+    expect(edge.labels).toEqual({ ...allowed, team: 'x' });
   });
 
   it('keeps the finalizer if Hetzner refuses the deletion', () => {
@@ -168,7 +168,7 @@ describe('two Services', () => {
 });
 
 describe('an address that is not free', () => {
-  const foreign = { 'lotse/cluster': 'theirs', 'lotse/created': 'true', 'hcloud-ccm/service-uid': 'x' };
+  const foreign = { ...allowed, 'lotse/cluster': 'theirs', 'lotse/created': 'true', 'hcloud-ccm/service-uid': 'x' };
 
   it.each([{ server: 99 }, { labels: foreign }])('is taken only with take-over, and never deleted: %o', (state) => {
     const site = new Site();
@@ -176,7 +176,7 @@ describe('an address that is not free', () => {
     expect(site.add('web', { 'floating-ip': 'edge' }).settle()).toEqual([]);
     expect([site.condition('web')?.reason, site.status('web')]).toEqual(['AddressConflict', []]);
     expect(site.annotate('web', { 'take-over': 'true' }).settle()).toEqual(['labelAddress', 'assignAddress']);
-    expect(edge.labels).toEqual({ 'lotse/cluster': 'ours' });
+    expect(edge.labels).toEqual({ ...allowed, 'lotse/cluster': 'ours' });
     expect(site.edit('web', deleting).settle()).toEqual(['labelAddress']);
   });
 

@@ -13,10 +13,14 @@ import type { LoadBalancerPolicy } from '../../../plan/policy.js';
 import type { Problem } from '../../../plan/problem.js';
 import { balancer, node, policy, service, small, worldWith } from '../load-balancer/fixtures.js';
 
+/** What `buy` puts on a Floating IP, unless it is given other labels. */
+export const allowed = { 'lotse/allow': 'default' };
+
 export class Site {
   now = 10_000_000;
   policy: LoadBalancerPolicy = {
     ...policy,
+    addressNamespaces: ['*'],
     defaults: { ...policy.defaults, 'load-balancer.hetzner.cloud/type': 'small' },
   };
   nodes: Node[] = [1, 2, 3].map((id) => node(id, { ready: true }));
@@ -33,6 +37,7 @@ export class Site {
   /** Hetzner's error code for a change that it is to refuse. */
   refuses: (change: Change) => string | undefined = () => undefined;
   private lastId = 100;
+  private created = 0;
 
   /** Each is younger than the one before. Annotation keys without a slash get `lotse/`, but for `node-selector`. */
   add(name: string, annotations: Record<string, string>, rest: Parameters<typeof service>[1] = {}): this {
@@ -71,7 +76,7 @@ export class Site {
       name,
       ip,
       family: 'ipv4' as const,
-      labels: {},
+      labels: { ...allowed } as Record<string, string>,
       blocked: false,
       protected: false,
       ...home,
@@ -159,9 +164,10 @@ export class Site {
     this.writes.push(change.kind);
     if (change.kind === 'createAddress') return void this.buy(change.wanted.name, change.wanted);
     if (change.kind === 'create') {
-      const { name, labels, listeners, targets } = change.loadBalancer;
+      const { name, labels, listeners, targets, location } = change.loadBalancer;
+      const ipv4 = { ip: `192.0.2.${++this.created}` };
       return void this.loadBalancers.push(
-        balancer({ id: this.lastId++, type: small, name, labels, listeners, targets }),
+        balancer({ id: this.lastId++, type: small, name, labels, listeners, targets, location, ipv4 }),
       );
     }
     if ('address' in change) {
@@ -177,7 +183,9 @@ export class Site {
     }
     const own = this.loadBalancers.find(({ id }) => 'id' in change && id === change.id)!;
     if (change.kind === 'delete') this.loadBalancers = this.loadBalancers.filter((one) => one !== own);
-    else if (change.kind === 'update') own.labels = change.labels ?? own.labels;
+    else if (change.kind === 'update')
+      Object.assign(own, { labels: change.labels ?? own.labels, name: change.name ?? own.name });
+    else if (change.kind === 'changeProtection') own.protected = change.protect;
     else if (change.kind === 'addListener') own.listeners = [...own.listeners, change.listener];
     else if (change.kind === 'removeListener') own.listeners = own.listeners.filter(({ port }) => port !== change.port);
     else if (change.kind === 'addTarget') own.targets = [...own.targets, change.target];

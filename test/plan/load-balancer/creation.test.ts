@@ -8,7 +8,7 @@ import { without } from '../../../plan/service/load-balancer/ownership.js';
 import { parseSpec } from '../../../plan/service/spec.js';
 import type { World } from '../../../plan/service/world.js';
 import { network, server } from '../node/fixtures.js';
-import { balancer, plan, policy, recorded, service, worldWith } from './fixtures.js';
+import { balancer, node, plan, policy, recorded, service, worldWith } from './fixtures.js';
 
 type Annotations = Record<string, string>;
 const web = (annotations: Annotations = {}) => service({ type: 'small', name: 'front', ...annotations });
@@ -46,6 +46,25 @@ describe('the location', () => {
     expect(plan(web(annotations), world).writes).toEqual([expect.stringMatching(/^create/)]);
   });
 
+  test.each<[Annotations, string]>([
+    [{}, 'hel1'],
+    [{ 'node-selector': 'edge' }, 'nbg1'],
+    [{ 'node-selector': 'nobody' }, 'hel1'],
+  ])('is where most target Nodes are if none is given: %j', (annotations, location) => {
+    const places = ['', 'nbg1', 'hel1', 'hel1'];
+    const nodes = [node(1, { labels: { edge: '' } }), node(2), node(3)];
+    const world = { ...none, nodes, server: (id: number) => server({ id, location: places[id] }) };
+    const { changes } = plan(web({ location: '', ...annotations }), world);
+    expect(changes.find(({ kind }) => kind === 'create')).toMatchObject({ loadBalancer: { location } });
+  });
+
+  test("is that of the Robot servers' data centre if there are no others", () => {
+    const robotServers = [{ number: 6, name: 'n6', product: 'AX41', datacenter: 'HEL1-DC2', ipv4: '203.0.113.6' }];
+    const world = { ...none, nodes: [node(6, { providerId: 'hrobot://6' })], robotServers };
+    const { changes } = plan(web({ location: '' }), world);
+    expect(changes.find(({ kind }) => kind === 'create')).toMatchObject({ loadBalancer: { location: 'hel1' } });
+  });
+
   test('of a load balancer that exists may be malformed', () => {
     expect(plan(web({ location: 'hel 1' })).problems).toMatchObject([{ severity: 'warning' }]);
   });
@@ -58,6 +77,23 @@ describe('the location', () => {
     expect([needs('ash', inNetwork), needs('fsn1', inNetwork), needs('ash', {})]).toEqual([true, false, false]);
     expect(needs('fsn1', { ...inNetwork, network: { ...inNetwork.network, serverIds: [] } })).toBe(false);
   });
+});
+
+test('a private load balancer that could reach no Node is not created', () => {
+  expect(plan(web({ 'disable-public-network': 'true' }), { ...none, network: network() })).toMatchObject({
+    writes: [],
+    reasons: ['PublicInterfaceDisabled'],
+  });
+});
+
+test('a guest that would have no address to show is blocked', () => {
+  const asked = web({ 'lotse/guest': 'true', 'disable-private-ingress': 'true', 'use-private-ip': 'true' });
+  const targets = [{ kind: 'server' as const, id: 1, private: true }];
+  const host = balancer({ labels: {}, public: false, networks: [{ id: network().id, ip: '10.0.0.9' }], targets });
+  const world = { loadBalancers: [{ ...host, labels: { 'lotse/allow': 'default' } }], network: network() };
+  const { changes, reasons } = plan(asked, world);
+  expect(reasons).toContain('NoAddressToPublish');
+  expect(changes.at(-1)).toMatchObject({ patch: { setConditions: [{ type: 'lotse/Served', status: 'False' }] } });
 });
 
 test.each([

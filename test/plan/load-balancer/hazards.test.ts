@@ -18,7 +18,12 @@ const sharedLabels = {
 };
 
 test('one that is to be private gets no target while it is still public', () => {
-  const web = service({ type: 'small', 'disable-public-network': 'true', 'private-ipv4': '10.0.0.9' });
+  const web = service({
+    type: 'small',
+    'disable-public-network': 'true',
+    'use-private-ip': 'true',
+    'private-ipv4': '10.0.0.9',
+  });
   const { changes } = plan(web, { network: net, loadBalancers: [] });
   expect(changes.find(({ kind }) => kind === 'create')).toMatchObject({ loadBalancer: { public: true, targets: [] } });
 });
@@ -84,7 +89,7 @@ test.each<Record<string, string>>([{ 'lotse/shared': 'edge' }, { 'lotse/guest': 
 test('a target that the host refused still needs room on the load balancer that is being left', () => {
   const mover = service({ 'lotse/guest': 'true', name: 'host' }, { ingress: [{ ip: '192.0.2.2' }], record: {} });
   const loadBalancers = [
-    balancer({ name: 'host', labels: {} }),
+    balancer({ name: 'host', labels: { 'lotse/allow': 'default' } }),
     balancer({ id: 2, name: 'old', ipv4: { ip: '192.0.2.2' }, targets: [server(3), server(4), server(5)] }),
   ];
   const refusals = [{ change: { kind: 'addTarget', id: 1, target: server(2) } as const, code: 'unknown', message: '' }];
@@ -134,11 +139,11 @@ test('a load balancer with a stale label survives a change of its name', () => {
   ]);
 });
 
-test('a re-created Service that asks for delete protection again gets back what that kept', () => {
+test('a re-created Service gets back what delete protection kept, whether or not it asks for that', () => {
   const loadBalancers = [balancer({ labels: leftBy('web'), protected: true })];
   const first = (asked: Record<string, string>) =>
     plan(service({ type: 'small', ...asked }), { loadBalancers }).changes.find(({ kind }) => kind !== 'note')?.kind;
-  expect([first({ 'lotse/delete-protection': 'true' }), first({})]).toEqual(['update', 'create']);
+  expect([first({ 'lotse/delete-protection': 'true' }), first({})]).toEqual(['update', 'update']);
 });
 
 test("a re-created member gets the group's retained load balancer, not the one it had before it joined", () => {

@@ -217,7 +217,10 @@ describe('finding the load balancer', () => {
   });
 
   it('adopts one of this cluster whose Service is gone, and touches nothing else until it has the label', () => {
-    const world = { ...on({ labels: { [OWNER]: 'gone', 'lotse/cluster': 'ours' } }), ...nodes(1, 2) };
+    const world = {
+      ...on({ labels: { [OWNER]: 'gone', 'lotse/cluster': 'ours', 'lotse/namespace': 'default' } }),
+      ...nodes(1, 2),
+    };
     const { changes, writes } = plan(service({ name: 'front' }), world);
     expect(writes).toEqual([expect.stringContaining(`${OWNER}=uid-web`), 'add target server 2 (n2)']);
     const relabel = changes.find(({ kind }) => kind === 'update')!;

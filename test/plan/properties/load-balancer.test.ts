@@ -21,7 +21,11 @@ const theirs = {
   targets: [{ kind: 'server' as const, id: 1, private: false }],
 };
 /** One that Services may be guests on, and one of another cluster's. */
-const host = newLoadBalancer(1, { ...theirs, name: 'host', labels: { made: 'by-terraform' } });
+const host = newLoadBalancer(1, {
+  ...theirs,
+  name: 'host',
+  labels: { made: 'by-terraform', 'lotse/allow': 'default' },
+});
 const stranger = newLoadBalancer(2, {
   ...theirs,
   name: 'stranger',
@@ -85,7 +89,7 @@ function edit(state: State, { services, clients }: Round, roundNumber: number): 
       ...{ key: `default/${name}`, name, namespace: 'default', resourceVersion: '1', labels: {}, sourceRanges: [] },
       type: wish.leaves === 'ClusterIP' ? wish.leaves : 'LoadBalancer',
       deleting: wish.leaves === 'deleted',
-      annotations: { ...wish.settings, ...wish.place },
+      annotations: { ...wish.settings, ...wish.place, 'lotse/retain': '0s' },
       ports: wish.ports.map((port) => ({ protocol: 'TCP', port, nodePort: 30_000 + 500 * index + port })),
     };
     const isGone = service.deleting && service.finalizers.length === 0;

@@ -8,10 +8,11 @@ import { HOUR } from '../../../../lib/time.js';
 import { blocked, quote, waiting, type Problem } from '../../../problem.js';
 import { annotations } from '../../annotations.js';
 import type { Change, Plan } from '../../changes.js';
+import { ADOPTED_LABEL, ALLOW_LABEL, without } from '../../labels.js';
 import { planCreation } from '../create.js';
 import type { Group } from '../group.js';
 import { misplacement, unreadablePlace } from '../location.js';
-import { defaultName, isOwnedBy, partnerOf, REPLACES_LABEL, SHARED_LABEL } from '../ownership.js';
+import { defaultName, isAdopted, isOwnedBy, partnerOf, REPLACES_LABEL, SHARED_LABEL } from '../ownership.js';
 import { wantedListeners } from '../../ports.js';
 import { recordCondition, type AppliedRecord } from '../../record.js';
 import { ingressOf } from '../../status.js';
@@ -172,7 +173,11 @@ function planSecond(situation: Situation, { undone }: Trial): Plan {
   );
   const labelled = (change: Change): Change => {
     if (change.kind !== 'create') return change;
-    const labels = { ...old.labels, ...change.loadBalancer.labels, [REPLACES_LABEL]: String(old.id) };
+    const labels = {
+      ...without(old.labels, [ADOPTED_LABEL, ALLOW_LABEL]),
+      ...change.loadBalancer.labels,
+      [REPLACES_LABEL]: String(old.id),
+    };
     return { ...change, loadBalancer: { ...change.loadBalancer, labels } };
   };
   return { changes: partOf(OPERATION, changes.map(labelled)), problems };
@@ -191,6 +196,7 @@ function refusal({ loadBalancer, group }: Situation, place: string): Problem | u
     [group.isGuest, 'the Service is only a guest on it'],
     [options.shared ?? loadBalancer.labels[SHARED_LABEL], 'it is shared with other Services'],
     [!isOwnedBy(loadBalancer, subject), `it lacks this Service's owner label (see ${annotations.takeOver.key})`],
+    [isAdopted(loadBalancer, [subject]), 'Lotse did not make it'],
     [options.primaryIpv4 ?? options.primaryIpv6, 'a Primary IP is bound to its location'],
     [options.privateIpv4, `two load balancers cannot both have the ${annotations.privateIpv4.key}`],
     [loadBalancer.protected || options.deleteProtection, 'it has delete protection'],
