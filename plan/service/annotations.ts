@@ -130,7 +130,7 @@ export const annotations = {
     'Names the load balancer, or adopts the one of that name.'),
   type: hetzner('type', 'balancer', slug, '`lb11`, then left as it is',
     'The type. A change resizes the load balancer. Empty cancels the variable.', from('TYPE')),
-  location: hetzner('location', 'balancer', slug, 'none',
+  location: hetzner('location', 'balancer', slug, 'where most of its target Nodes are',
     'Where to create it. Beats a network zone. Empty cancels the variable.', { ...from('LOCATION'), lenient: true }),
   networkZone: hetzner('network-zone', 'balancer', slug, 'none',
     'The zone to create it in, if there is no location.', { ...from('NETWORK_ZONE'), lenient: true }),

@@ -158,7 +158,10 @@ describe('what changed, and why?', () => {
     await kube.deleteNode('w2');
     await recorded({ change: expect.stringMatching(/^remove the route/), cause: 'Node w2 was deleted' });
     await recorded({ change: expect.stringMatching(/^remove target .*w2/), cause: 'Node w2 was deleted' });
-    await kube.patchService('web', { spec: { type: 'ClusterIP' } });
+    await kube.patchService('web', {
+      metadata: { annotations: { 'lotse/retain': '0s' } },
+      spec: { type: 'ClusterIP' },
+    });
     await recorded({ change: 'empty the status and remove the finalizer' });
     expect(await condition()).toBeUndefined();
 

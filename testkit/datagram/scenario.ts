@@ -30,7 +30,7 @@ async function until<T>(claim: string, check: Parameters<typeof waitFor<T>>[1]):
 
 /** Under `externalTrafficPolicy: Local` only the holder's own pod answers, so an answer tells the way that it took. */
 async function createService({ sim, kube }: Stack, machines: Machine[]): Promise<void> {
-  for (const type of FLOATING_IPS) sim.floatingIps.add({ name: type, type });
+  for (const type of FLOATING_IPS) sim.floatingIps.add({ name: type, type, labels: { 'lotse/allow': 'default' } });
   const port = { name: 'udp', protocol: 'UDP', port: PORT };
   await kube.createService('echo', {
     annotations: { 'lotse/floating-ip': FLOATING_IPS.join() },

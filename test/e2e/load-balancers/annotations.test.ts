@@ -136,7 +136,7 @@ beforeAll(async () => {
   sim.certificates.add({ name: 'second', id: ids.certificates[1] });
   sim.primaryIps.add({ name: 'four', id: ids.primaryIpv4 });
   sim.primaryIps.add({ name: 'six', id: ids.primaryIpv6, type: 'ipv6' });
-  sim.loadBalancers.add({ name: 'lotse-take-over', labels: { [OWNER]: 'unknown' } });
+  sim.loadBalancers.add({ name: 'lotse-take-over', labels: { [OWNER]: 'unknown', 'lotse/allow': 'default' } });
 
   const { server_number } = sim.robot.add({ server_ip: robotIps.ipv4, server_ipv6_net: '2001:db8:200::' });
   const addresses = Object.values(robotIps).map((address) => ({ type: 'ExternalIP', address }));

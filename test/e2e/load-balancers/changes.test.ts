@@ -246,7 +246,7 @@ describe('ownership', () => {
     const dead = stack.sim.servers.add({ name: 'of-the-old-cluster' });
     const old = stack.sim.loadBalancers.add({
       name: 'front',
-      labels: { [OWNER]: 'dead-service', team: 'web' },
+      labels: { [OWNER]: 'dead-service', team: 'web', 'lotse/allow': 'default' },
       services: [{ protocol: 'tcp', listen_port: 80, destination_port: 29999 }],
       targets: [{ type: 'server', server: { id: dead.id } }],
     });

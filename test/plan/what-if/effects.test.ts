@@ -26,7 +26,7 @@ it('prices a new, a resized and a deleted load balancer', () => {
     differences: [{ field: 'type', from: 'small', to: 'large' }],
     monthlyPrice: { loadBalancer: 'front', from: price(5), to: price(20) },
   });
-  expect(effects('delete', service({}, { type: 'ClusterIP' }))).toMatchObject({
+  expect(effects('delete', service({ 'lotse/retain': '0s' }, { type: 'ClusterIP' }))).toMatchObject({
     costsTraffic: 'all its ports close',
     changesAddress: true,
     monthlyPrice: { from: price(5), to: null },
