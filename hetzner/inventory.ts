@@ -14,6 +14,8 @@ interface Entry<T> {
   value?: T;
   unreadable?: Unreadable;
   at: number;
+  /** This answer or an earlier one showed it. A resource that was never seen may be one that Hetzner does not show yet. */
+  didExist?: boolean;
 }
 
 /** Single look-ups this close together count as one burst. */
@@ -29,6 +31,8 @@ export class Inventory<T extends { id: number; name: string }> {
   private readonly entries = new Map<number, Entry<T>>();
   /** Records of the last listing whose very ID is unreadable. */
   private unidentified: Unreadable[] = [];
+  /** The IDs that an earlier answer showed and the newest listing did not, with the time of that listing. */
+  private readonly vanished = new Map<number, number>();
   private listedAt = -Infinity;
   private recentLookUps: number[] = [];
   /** A queue for each priority, so that a failover or a new Node never stands behind hundreds of routine look-ups. */
@@ -112,9 +116,12 @@ export class Inventory<T extends { id: number; name: string }> {
   }
 
   private store(id: number, entry: Entry<T>): void {
-    if (entry.at < (this.entries.get(id)?.at ?? 0)) return;
-    this.entries.set(id, entry);
-    if (entry.value ?? entry.unreadable?.id) this.options.onSeen?.(id);
+    const before = this.entries.get(id);
+    if (entry.at < (before?.at ?? 0)) return;
+    this.entries.set(id, { ...entry, didExist: !isGone(entry) || before?.didExist });
+    if (isGone(entry)) return;
+    this.vanished.delete(id);
+    this.options.onSeen?.(id);
   }
 
   private rememberAll({ values, unreadable: oddOnes }: Records<T>, at: number): void {
@@ -130,8 +137,16 @@ export class Inventory<T extends { id: number; name: string }> {
   }
 
   private isAnswered(question: Question): boolean {
-    if ('id' in question) return (this.entries.get(question.id)?.at ?? -Infinity) >= question.since;
+    if ('id' in question) return this.readAt(question.id) >= question.since || this.isGoneForGood(question.id);
     return 'name' in question ? !!this.named(question.name, question.since) : this.listedAt >= question.since;
+  }
+
+  /**
+   * It existed, a listing has since lacked it, and Hetzner has said so for its very ID. IDs are never used again, so
+   * asking once more for each step that cleans up after 500 Nodes would only spend the budget.
+   */
+  private isGoneForGood(id: number): boolean {
+    return this.vanished.has(id) && this.peek(id) === 'gone';
   }
 
   private async ask(question: Question): Promise<void> {
@@ -155,7 +170,7 @@ export class Inventory<T extends { id: number; name: string }> {
         if ('all' in question) return;
         const key = 'id' in question ? question.id : question.name;
         if (!lookUps.has(key)) {
-          this.recentLookUps.push(monotonicNow());
+          if (typeof key === 'string' || !this.vanished.has(key)) this.recentLookUps.push(monotonicNow());
           lookUps.set(key, typeof key === 'number' ? this.reload(key) : this.search({ name: key }));
         }
         await lookUps.get(key)?.catch((error: unknown) => failures.set(question, error));
@@ -166,7 +181,10 @@ export class Inventory<T extends { id: number; name: string }> {
 
   private isListingCheaper(questions: Question[]): boolean {
     this.recentLookUps = this.recentLookUps.filter((at) => at > monotonicNow() - BURST);
-    const unlisted = questions.filter(({ since }) => since > this.listedAt);
+    // Another listing would only lack what has vanished again.
+    const unlisted = questions.filter(
+      (one) => one.since > this.listedAt && !('id' in one && this.vanished.has(one.id)),
+    );
     if (unlisted.some((question) => 'all' in question)) return true;
     if (unlisted.length === 0 || this.options.listOnBursts === false) return false;
     const pages = Math.max(1, Math.ceil(this.known.length / PAGE_SIZE));
@@ -182,11 +200,18 @@ export class Inventory<T extends { id: number; name: string }> {
     this.unidentified = listed.unreadable.filter(({ id }) => id === undefined);
     // What the listing lacks becomes unknown, not gone: a deletion between two pages can hide a live resource.
     for (const [id, entry] of this.entries) {
-      if (entry.at < ((entry.value ?? entry.unreadable) ? at : at - HOUR)) this.entries.delete(id);
+      if (entry.at >= at) continue;
+      if (entry.didExist) this.vanished.set(id, this.vanished.get(id) ?? at);
+      if (!isGone(entry) || entry.at < at - HOUR) this.entries.delete(id);
     }
+    for (const [id, since] of this.vanished) if (since < at - HOUR) this.vanished.delete(id);
     this.listedAt = Math.max(this.listedAt, at);
     this.recentLookUps = [];
   }
+}
+
+function isGone({ value, unreadable }: Entry<unknown>): boolean {
+  return value === undefined && unreadable === undefined;
 }
 
 function valueOf<T>(entry: Entry<T> | undefined): T | undefined {
