@@ -1,7 +1,7 @@
 // Reads what the address planner looks at. Nothing is asked for a Service that uses no address.
 import type { Announcement, WatchedAnnouncer } from '../../../kube/announcers.js';
 import type { Store } from '../../../kube/store.js';
-import type { Service } from '../../../kube/objects.js';
+import type { Node, Service } from '../../../kube/objects.js';
 import { messageOf } from '../../../lib/errors.js';
 import { ANY_AGE, monotonicNow, toWallTime } from '../../../lib/time.js';
 import {
@@ -16,10 +16,12 @@ import type { AddressChange } from '../../../plan/service/address/changes.js';
 import type { Announcer } from '../../../plan/service/address/record.js';
 import { OWNER_LABEL } from '../../../plan/service/load-balancer/ownership.js';
 import { wantsLoadBalancer, type Spec } from '../../../plan/service/spec.js';
+import { serverOf } from '../../../plan/node/marks.js';
 import type { LoadBalancerPolicy } from '../../../plan/policy.js';
 import type { Problem } from '../../../plan/problem.js';
 import type { Clients } from '../../context.js';
 import { knownFailoverIps, readFailoverIps } from './failover.js';
+import { addressMemoryOf } from './memory.js';
 
 export class AddressObserver {
   /** Why an announcer's objects could not be listed. */
@@ -38,6 +40,8 @@ export class AddressObserver {
       isGone: (id) => floatingIps.peek(id) === 'gone',
       failoverIps: knownFailoverIps(this.clients),
       announcedOn: (announcer, service) => this.announcedOn(announcer, service),
+      whyDown: (node) => this.whyDown(node),
+      movingTo: (range) => addressMemoryOf(this.clients.cluster).movingTo.get(range),
     };
   }
 
@@ -84,9 +88,25 @@ export class AddressObserver {
   private announcedOn(announcer: Announcer, service: Service): string | undefined | Problem {
     if (announcer === 'kube-vip') return service.annotations[VIP_HOST_ANNOTATION] || undefined;
     const store = storeOf(this.clients, this.policy, announcer);
-    return store.isLoaded
-      ? chosenNode(service, store.all, Date.now())
-      : unreadable(announcer, this.policy, this.errors.get(announcer) ?? 'not yet read');
+    if (!store.isLoaded) return unreadable(announcer, this.policy, this.errors.get(announcer) ?? 'not yet read');
+    // A Lease that Lotse has just seen renewed is current, however far its holder's clock is behind ours.
+    const asSeen = (one: Announcement): Announcement =>
+      one.renewedAt === undefined
+        ? one
+        : { ...one, renewedAt: Math.max(one.renewedAt, toWallTime(store.changedAt(one.key))) };
+    return chosenNode(service, store.all.map(asSeen), Date.now());
+  }
+
+  private whyDown(node: Node): string | undefined {
+    const { cluster, project } = this.clients;
+    if (addressMemoryOf(cluster).silentNodes.includes(node.name)) return 'its heartbeats have stopped';
+    const ref = serverOf(node);
+    if (ref?.kind !== 'cloud') return undefined;
+    const { servers } = project();
+    const server = servers.peek(ref.id);
+    // A kubelet that starts writes to its Node, so a reading from before the Node's last change may be from before a boot.
+    const isOff = typeof server === 'object' && server.status === 'off';
+    return isOff && servers.readAt(ref.id) > cluster.nodes.changedAt(node.key) ? 'its server is off' : undefined;
   }
 }
 

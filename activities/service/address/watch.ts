@@ -1,74 +1,172 @@
-// Wakes the Services whose addresses may have to move: for a Node's health, or for an announcer's choice.
+// Wakes the Services whose addresses may have to move: because of a Node's health or heartbeat, because an announcer has
+// chosen another Node, or because the Cloud API is back after an outage.
 import { isDeepStrictEqual } from 'node:util';
 import type { WatchedAnnouncer } from '../../../kube/announcers.js';
-import type { Node, Service } from '../../../kube/objects.js';
-import { pause, SECOND } from '../../../lib/time.js';
+import { nodeLeaseStore } from '../../../kube/node-leases.js';
+import type { KubeObject, Node, Service } from '../../../kube/objects.js';
+import type { Store } from '../../../kube/store.js';
+import { monotonicNow, pause, repeat, SECOND } from '../../../lib/time.js';
+import { withPriority } from '../../../lib/work.js';
 import { serviceWorkflowId } from '../../../lib/workflow-ids.js';
-import { announcerOf, mayClaim, usesAddresses } from '../../../plan/service/address/address.js';
+import { nodeCause } from '../../../plan/cause.js';
+import type { LoadBalancerPolicy } from '../../../plan/policy.js';
+import {
+  announcerOf,
+  hasOnlyAddresses,
+  mayClaim,
+  usesAddresses,
+  usesFloatingIps,
+} from '../../../plan/service/address/address.js';
 import { isAbout, nodeOf } from '../../../plan/service/address/announcers.js';
 import { holderInputs, whyUnfit } from '../../../plan/service/address/candidates.js';
-import { nodeCause } from '../../../plan/cause.js';
+import { hasAddressOutage } from '../../../plan/service/address/health.js';
 import { parseSpec, wantsLoadBalancer, type Spec } from '../../../plan/service/spec.js';
-import type { LoadBalancerPolicy } from '../../../plan/policy.js';
+import { isShownServed } from '../../../plan/service/status.js';
 import type { Context } from '../../context.js';
+import { Observer } from '../observe.js';
+import { HeartbeatMonitor } from './heartbeats.js';
+import { addressMemoryOf } from './memory.js';
 import { storeOf } from './observe.js';
 
-const LOOK_FOR_ANNOUNCER_EVERY = 10 * SECOND;
+const RETRY_LISTING_EVERY = 10 * SECOND;
+const CHECK_HEARTBEATS_EVERY = SECOND / 2;
+const PROBE_CLOUD_API_EVERY = 3 * SECOND;
 
 /** Services must have been listed. */
 export function watchAddresses(context: Context, policy: LoadBalancerPolicy, stop: AbortSignal): void {
-  const { cluster, wake } = context;
-  /** The Services that use addresses, by key. */
-  const users = new Map<string, Spec>();
-  const followed = new Set<WatchedAnnouncer>();
-  // As for targets, this gets through to a Service that is waiting out a failure.
-  const wakeEach = (specs: Spec[], cause: string): void => {
-    for (const { service } of specs) wake(serviceWorkflowId(service.key), 'targets', cause);
-  };
-  const followersOf = (announcer: WatchedAnnouncer): Spec[] =>
-    [...users.values()].filter((spec) => announcerOf(spec) === announcer);
+  new AddressWatch(context, policy, stop).start();
+}
 
-  async function follow(announcer: WatchedAnnouncer): Promise<void> {
-    followed.add(announcer);
-    const store = storeOf(context, policy, announcer);
-    const isReadable = (): Promise<boolean> =>
-      store.refresh().then(
-        () => true,
-        () => false,
-      );
-    // Its CRD or the permission may come later. The Service's own pass says what is missing.
-    let hasFailed = false;
-    while (!(await isReadable())) {
-      hasFailed = true;
-      await pause(LOOK_FOR_ANNOUNCER_EVERY, stop);
-      if (stop.aborted || followersOf(announcer).length === 0) return void followed.delete(announcer);
-    }
-    store.onChange((before, after) => {
-      const [was, is] = [before, after].map((one) => nodeOf(one, Date.now()));
-      const concerned = followersOf(announcer).filter(({ service }) =>
-        [before, after].some((one) => one && isAbout(service, one)),
-      );
-      if (was !== is) wakeEach(concerned, is ? `${announcer} chose Node ${is}` : `${announcer} left Node ${was}`);
+class AddressWatch {
+  /** The Services that use addresses, by key. */
+  private readonly users = new Map<string, Spec>();
+  /** Nothing of this is watched before a Service needs it. */
+  private readonly followed = new Set<WatchedAnnouncer | 'heartbeats' | 'cloudApi'>();
+
+  constructor(
+    private readonly context: Context,
+    private readonly policy: LoadBalancerPolicy,
+    private readonly stop: AbortSignal,
+  ) {}
+
+  start(): void {
+    const { services, nodes } = this.context.cluster;
+    for (const service of services.all) this.note(service.key, service);
+    services.onChange((before, after) => this.note((after ?? before)?.key ?? '', after));
+    nodes.onChange((before, after) => {
+      if (this.users.size > 0 && !isDeepStrictEqual(holderInputs(before), holderInputs(after)))
+        this.wakeEach(this.affectedBy(before), causeOf(before, after));
     });
-    for (const { service } of hasFailed ? followersOf(announcer) : [])
-      wake(serviceWorkflowId(service.key), 'change', `${announcer}'s objects became readable`);
-    await store.watch(stop);
   }
 
-  const note = (key: string, service: Service | undefined): void => {
+  private note(key: string, service: Service | undefined): void {
+    const { policy, followed } = this;
     const spec = service && wantsLoadBalancer(service, policy) ? parseSpec(service, policy) : undefined;
-    if (!spec || !usesAddresses(spec) || !mayClaim(spec, policy)) return void users.delete(key);
-    users.set(key, spec);
+    if (!spec || !usesAddresses(spec) || !mayClaim(spec, policy)) return void this.users.delete(key);
+    this.users.set(key, spec);
     const announcer = announcerOf(spec);
-    if (announcer && announcer !== 'kube-vip' && !followed.has(announcer)) void follow(announcer);
-  };
-  for (const service of cluster.services.all) note(service.key, service);
-  cluster.services.onChange((before, after) => note((after ?? before)?.key ?? '', after));
+    if (announcer && announcer !== 'kube-vip' && !followed.has(announcer)) void this.followAnnouncer(announcer);
+    if (!followed.has('heartbeats')) void this.followHeartbeats();
+    if (!followed.has('cloudApi')) void this.followCloudApi();
+  }
 
-  cluster.nodes.onChange((before, after) => {
-    if (users.size > 0 && !isDeepStrictEqual(holderInputs(before), holderInputs(after)))
-      wakeEach([...users.values()], causeOf(before, after));
-  });
+  /** Like a change of targets, this gets through to a Service that is waiting out a failure. */
+  private wakeEach(specs: Iterable<Spec>, cause: string): void {
+    for (const { service } of specs) this.context.wake(serviceWorkflowId(service.key), 'targets', cause);
+  }
+
+  /** A Node that was no good holder before, such as one of hundreds that join, is news only to a Service in need. */
+  private affectedBy(before: Node | undefined): Spec[] {
+    const all = [...this.users.values()];
+    if (before?.ready && before.providerId !== undefined) return all;
+    return all.filter((spec) => !hasOnlyAddresses(spec) || !isShownServed(spec.service));
+  }
+
+  private async followAnnouncer(announcer: WatchedAnnouncer): Promise<void> {
+    this.followed.add(announcer);
+    const store = storeOf(this.context, this.policy, announcer);
+    const followers = (): Spec[] => [...this.users.values()].filter((spec) => announcerOf(spec) === announcer);
+    const listed = await this.listWhenAllowed(store, () => followers().length > 0);
+    if (listed === 'never') return void this.followed.delete(announcer);
+
+    store.onChange((before, after) => {
+      // By the announcer's own clock, which may be far from ours.
+      const now = (after ?? before)?.renewedAt ?? 0;
+      const [was, is] = [nodeOf(before, now), nodeOf(after, now)];
+      if (was === is) return;
+      const concerned = followers().filter(({ service }) =>
+        [before, after].some((one) => one && isAbout(service, one)),
+      );
+      this.wakeEach(concerned, is ? `${announcer} chose Node ${is}` : `${announcer} left Node ${was}`);
+    });
+    for (const { service } of listed === 'late' ? followers() : [])
+      this.context.wake(serviceWorkflowId(service.key), 'change', `${announcer}'s objects became readable`);
+    await store.watch(this.stop);
+  }
+
+  /** Without the permission, an address moves once Kubernetes calls its Node not Ready. `lotse doctor` says so. */
+  private async followHeartbeats(): Promise<void> {
+    this.followed.add('heartbeats');
+    const { cluster, log } = this.context;
+    const leases = nodeLeaseStore(cluster.api, log);
+    const listed = await this.listWhenAllowed(leases, () => this.users.size > 0);
+    if (listed === 'never') return void this.followed.delete('heartbeats');
+
+    void leases.watch(this.stop);
+    const monitor = new HeartbeatMonitor(leases, cluster.nodes);
+    const memory = addressMemoryOf(cluster);
+    await repeat(CHECK_HEARTBEATS_EVERY, this.stop, async () => {
+      const before = memory.silentNodes;
+      const after = await monitor.check();
+      memory.silentNodes = after;
+      for (const name of after.filter((one) => !before.includes(one)))
+        this.wakeEach(this.users.values(), `Node ${name} stopped sending heartbeats`);
+      for (const name of before.filter((one) => !after.includes(one) && cluster.nodes.get(one)?.ready))
+        this.wakeEach(this.users.values(), `Node ${name} no longer counts as silent`);
+    });
+  }
+
+  /**
+   * A failover that met an outage of the Cloud API waits on a timer whose delay grows. One request, for all Services,
+   * finds out sooner that the API is back.
+   */
+  private async followCloudApi(): Promise<void> {
+    this.followed.add('cloudApi');
+    const observer = new Observer(this.context, this.policy);
+    let answeredAt = 0;
+    await repeat(PROBE_CLOUD_API_EVERY, this.stop, async () => {
+      const { transport, floatingIps } = this.context.project();
+      if (transport.lastOutageAt <= answeredAt) return;
+      const { world } = observer;
+      const stranded = [...this.users.values()].filter(
+        (spec) => usesFloatingIps(spec) && hasAddressOutage(spec, world),
+      );
+      const askedAt = monotonicNow();
+      if (stranded.length > 0 && !(await succeeds(withPriority('critical', () => floatingIps.all(askedAt))))) return;
+      answeredAt = askedAt;
+      this.wakeEach(stranded, 'the Cloud API answers again');
+    });
+  }
+
+  /** A CRD or a permission may come later, so this keeps trying for as long as the objects are needed. */
+  private async listWhenAllowed<T extends KubeObject>(
+    store: Store<T>,
+    isNeeded: () => boolean,
+  ): Promise<'atOnce' | 'late' | 'never'> {
+    if (await succeeds(store.refresh())) return 'atOnce';
+    for (;;) {
+      await pause(RETRY_LISTING_EVERY, this.stop);
+      if (this.stop.aborted || !isNeeded()) return 'never';
+      if (await succeeds(store.refresh())) return 'late';
+    }
+  }
+}
+
+function succeeds(work: Promise<unknown>): Promise<boolean> {
+  return work.then(
+    () => true,
+    () => false,
+  );
 }
 
 function causeOf(before: Node | undefined, after: Node | undefined): string {

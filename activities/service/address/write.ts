@@ -9,10 +9,27 @@ import { announce, subjectOf } from '../../events.js';
 import { Superseded } from '../../steps.js';
 import type { Task } from '../../task.js';
 import { switchFailoverIp } from './failover.js';
+import { addressMemoryOf } from './memory.js';
 import { addressMetrics } from './metrics.js';
 
 /** Hetzner Cloud's refusals are thrown. Robot's are returned, for they come with a time to try again. */
 export async function writeAddress(
+  context: Context,
+  task: Task,
+  spec: Spec,
+  step: Step<AddressChange>,
+  isWanted: () => boolean,
+): Promise<Refusal | undefined> {
+  const { change } = step;
+  if (change.kind !== 'assignAddress') return write(context, task, spec, step, isWanted);
+  // Another address may have set out for the same Node since this step was planned.
+  if (!isWanted()) throw new Superseded();
+  const { movingTo } = addressMemoryOf(context.cluster);
+  movingTo.set(change.address.range, change.server);
+  return write(context, task, spec, step, isWanted).finally(() => movingTo.delete(change.address.range));
+}
+
+async function write(
   context: Context,
   task: Task,
   { service }: Spec,

@@ -3,7 +3,8 @@ import type { Announcement, WatchedAnnouncer } from '../../../kube/announcers.js
 import type { Service } from '../../../kube/objects.js';
 import { MINUTE } from '../../../lib/time.js';
 import type { LoadBalancerPolicy } from '../../policy.js';
-import { failed, quote, type Problem } from '../../problem.js';
+import { blocked, failed, quote, type Problem } from '../../problem.js';
+import type { Announcer } from './record.js';
 
 export const VIP_HOST_ANNOTATION = 'kube-vip.io/vipHost';
 
@@ -21,10 +22,21 @@ export function namespaceOf(announcer: WatchedAnnouncer, { announcerNamespaces }
 
 export function unreadable(announcer: WatchedAnnouncer, policy: LoadBalancerPolicy, error: string): Problem {
   const [objects, needs] =
-    announcer === 'metallb' ? ['ServiceL2Status objects', 'MetalLB 0.14.6 or later'] : ['Leases', 'Cilium'];
+    announcer === 'metallb' ? ['ServiceL2Status objects', 'MetalLB 0.16.0 or later'] : ['Leases', 'Cilium'];
   const cure = `check that ${needs} runs there, and set the chart's addresses.${announcer}Namespace, which grants list and watch`;
   const message = `The ${objects} in ${namespaceOf(announcer, policy)} cannot be read (${error}): ${cure}`;
   return failed('AnnouncerUnreadable', message);
+}
+
+export function announcedNodeDown(announcer: Announcer, node: string, why: string): Problem {
+  const cure =
+    announcer === 'metallb'
+      ? 'Check that MetalLB is 0.16.0 or later, because earlier releases never replace the ServiceL2Status of a speaker that has died'
+      : `Check that ${announcer} runs on the other Nodes, and can choose one of them`;
+  return blocked(
+    'AnnouncedNodeDown',
+    `${announcer} still names Node ${node}, which is down (${why}), so the address cannot leave it. ${cure}`,
+  );
 }
 
 export function kubeVipCause(before: Service | undefined, after: Service | undefined): string | undefined {

@@ -10,7 +10,7 @@ import { some } from '../../problem.js';
 import { isBeingRepaired } from '../../repair/record.js';
 import { selects } from '../../syntax/labels.js';
 import { parseProviderId } from '../../syntax/provider-id.js';
-import { familyOf, serverFor, type Address, type Family } from './address.js';
+import { failoverAddresses, familyOf, floatingAddresses, serverFor, type Address, type Family } from './address.js';
 
 /** Says what speaks against a Node, if anything. */
 export type Objection = (node: Node) => string | undefined;
@@ -21,6 +21,11 @@ export const whyUnfit: Objection = (node) => {
   if (isBeingRepaired(node)) return 'being repaired';
   return node.cordoned ? 'cordoned' : undefined;
 };
+
+/** Why a Node serves nothing at all. One that is only cordoned or being removed still does. */
+export function whyDown({ addresses }: World): Objection {
+  return (node) => (node.ready ? addresses?.whyDown?.(node) : 'not Ready');
+}
 
 /** All of a Node that bears on its holding an address. */
 export function holderInputs(node: Node | undefined): unknown {
@@ -93,16 +98,36 @@ export function locationOf({ providerId }: Node, world: World): string | undefin
 }
 
 /**
- * The best first: one that is not excluded from load balancers, then one at `home`, where routing is best. A hash of
- * `seed` spreads the addresses over the rest, and gives every Service and every plan the same answer.
+ * The best first. In order of weight, a Node should not be excluded from load balancers, should have the fewest other
+ * addresses, and should be at `home`, where routing is best. A hash of `range` settles ties, and gives every Service
+ * and every plan the same answer.
  */
-export function ranked(nodes: Node[], seed: string, home: string | undefined, world: World): Node[] {
-  const rankOf = (node: Node): string => {
-    const hash = createHash('sha256').update(`${seed} ${node.name}`).digest('hex');
-    return `${Number(isExpelled(node))}${Number(locationOf(node, world) !== home)}${hash}`;
-  };
+export function ranked(nodes: Node[], range: string, home: string | undefined, world: World): Node[] {
+  const counts = countOtherAddresses(range, world);
   return nodes
-    .map((node) => ({ node, rank: rankOf(node) }))
-    .sort((a, b) => (a.rank < b.rank ? -1 : 1))
+    .map((node) => {
+      const server = parseProviderId(node.providerId);
+      return {
+        node,
+        excluded: Number(isExpelled(node)),
+        addresses: counts.get(`${server?.kind}/${server?.id}`) ?? 0,
+        away: Number(locationOf(node, world) !== home),
+        hash: createHash('sha256').update(`${range} ${node.name}`).digest('hex'),
+      };
+    })
+    .sort(
+      (a, b) => a.excluded - b.excluded || a.addresses - b.addresses || a.away - b.away || (a.hash < b.hash ? -1 : 1),
+    )
     .map(({ node }) => node);
+}
+
+/** By server. An address that is on its way counts at its goal, or addresses that move together would all pick one Node. */
+function countOtherAddresses(except: string, world: World): Map<string, number> {
+  const counts = new Map<string, number>();
+  for (const { range, holder, floatingIp } of [...floatingAddresses(world), ...failoverAddresses(world)]) {
+    const id = world.addresses?.movingTo?.(range) ?? holder;
+    const server = `${floatingIp ? 'cloud' : 'robot'}/${id}`;
+    if (range !== except && id !== undefined) counts.set(server, (counts.get(server) ?? 0) + 1);
+  }
+  return counts;
 }

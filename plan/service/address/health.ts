@@ -4,7 +4,7 @@ import type { Spec } from '../spec.js';
 import type { World } from '../world.js';
 import { contains } from '../../syntax/ip.js';
 import { addressOf, announcerOf, nodeWith, type Address } from './address.js';
-import { whyNoPod } from './candidates.js';
+import { whyDown, whyNoPod } from './candidates.js';
 import { announcedNode } from './holder.js';
 import type { AddressEntry } from './record.js';
 
@@ -22,6 +22,12 @@ export function holdingsOf(spec: Spec, entries: AddressEntry[], world: World): H
   });
 }
 
+/** Whether an address on record serves nobody, or has not been read since the start and so may well not. */
+export function hasAddressOutage(spec: Spec, world: World): boolean {
+  const { addresses } = spec.addressRecord;
+  return holdingsOf(spec, addresses, world).filter(({ fault }) => !fault).length < addresses.length;
+}
+
 function holdingOf(spec: Spec, ip: string, address: Address, world: World): Holding {
   const node = nodeWith(address.holder, address, world);
   if (!node) return { ip, fault: 'is on no Node' };
@@ -31,7 +37,9 @@ function holdingOf(spec: Spec, ip: string, address: Address, world: World): Hold
     node: node.name,
     ...(trouble && { fault: `is on Node ${node.name} (${trouble})` }),
   });
-  if (!announcer) return on(node.ready ? whyNoPod(spec, world)(node) : 'not Ready');
+  const down = whyDown(world)(node);
+  if (down) return on(down);
+  if (!announcer) return on(whyNoPod(spec, world)(node));
   const name = world.addresses?.announcedOn(announcer, spec.service);
   if (typeof name !== 'string' || announcedNode(name, world) !== node)
     return on(`${announcer} is not announcing there`);

@@ -7,7 +7,7 @@
 // | another Node, or none      | none       | nothing, and say why                              |
 // | where others keep putting  | some       | nothing: two controllers would only pull it apart |
 import type { Node } from '../../../kube/objects.js';
-import { HOUR } from '../../../lib/time.js';
+import { HOUR, isRecent } from '../../../lib/time.js';
 import { annotations } from '../annotations.js';
 import type { PassState, Plan } from '../changes.js';
 import type { Spec } from '../spec.js';
@@ -16,13 +16,14 @@ import { isUnmanaged } from '../../node/marks.js';
 import { blocked, quote, waiting, type Problem } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import { announcerOf, entryOf, nameOf, nodeWith, serverFor, type Address } from './address.js';
-import { anyOf, explain, ranked, whyNoPod, whyNotSelected, whyOutOfReach, whyUnfit } from './candidates.js';
+import { announcedNodeDown } from './announcers.js';
+import { anyOf, explain, ranked, whyDown, whyNoPod, whyNotSelected, whyOutOfReach, whyUnfit } from './candidates.js';
 import { refOf, type Assignment } from './changes.js';
 import { isHeldOutside } from './claims.js';
 import type { AddressEntry, Announcer } from './record.js';
 
 /** How often in an hour an address is taken back from where somebody else has put it. */
-const MAX_REPAIRS = 3;
+const MAX_CORRECTIONS = 3;
 /** How many Nodes one pass tries, if Hetzner refuses them. */
 const MAX_TRIES = 3;
 
@@ -50,10 +51,10 @@ export function planHolder(spec: Spec, address: Address, members: Spec[], world:
 
   const before = entryOf(spec, address);
   const isWell = isCandidate(address.holder);
-  const recent = (times: number[] = []): number[] => times.filter((at) => at > world.now - HOUR);
+  const recent = (times: number[] = []): number[] => times.filter((at) => isRecent(at, HOUR, world.now));
   let displacedAt = before?.displacedAt;
   if (!isWell && isCandidate(before?.server)) displacedAt = [...recent(displacedAt), world.now];
-  if (isWell || pass.retryNow) displacedAt = displacedAt?.slice(-MAX_REPAIRS);
+  if (isWell || pass.retryNow) displacedAt = displacedAt?.slice(-MAX_CORRECTIONS);
   // On record, a stranger's server would pass for that of a Node that has left.
   const seen = { server: isHeldOutside(address, members, world) ? undefined : address.holder, displacedAt };
   const stay = (...more: Problem[]): HolderPlan => ({ changes: [], problems: [...problems, ...more], seen });
@@ -71,13 +72,18 @@ export function planHolder(spec: Spec, address: Address, members: Spec[], world:
   }
   const others = pass.retryNow ? [] : members.filter((member) => member !== spec);
   const counts = [displacedAt, ...others.map((member) => entryOf(member, address)?.displacedAt)];
-  const [first] = counts.map(recent).find((times) => times.length > MAX_REPAIRS) ?? [];
+  const [first] = counts.map(recent).find((times) => times.length > MAX_CORRECTIONS) ?? [];
   if (first !== undefined) {
     const message = `Somebody else keeps moving the ${nameOf(address)}, so Lotse leaves it alone until ${new Date(first + HOUR).toISOString()}: stop the other controller, and send resync`;
     return stay(blocked(CONTESTED, message));
   }
 
-  const order = ranked(candidates, address.range, address.floatingIp?.location, world);
+  // A move that has begun keeps its goal, whatever other addresses have done since.
+  const isGoal = (node: Node): number =>
+    Number(serverFor(address, node) === world.addresses?.movingTo?.(address.range));
+  const order = ranked(candidates, address.range, address.floatingIp?.location, world).sort(
+    (a, b) => isGoal(b) - isGoal(a),
+  );
   return { changes: assignToFirst(order, address, holder, pass), problems, seen };
 }
 
@@ -100,7 +106,7 @@ function findCandidates(spec: Spec, address: Address, members: Spec[], world: Wo
   if (members.some(({ invalid }) => invalid.includes('nodeSelector') || invalid.includes('addressFollows')))
     return { candidates: [], problems: [] };
   const objectionOf = (member: Spec): ((node: Node) => string | undefined) =>
-    anyOf(whyOutOfReach(address, world), whyNotSelected(member), whyUnfit, whyNoPod(member, world));
+    anyOf(whyOutOfReach(address, world), whyNotSelected(member), whyDown(world), whyUnfit, whyNoPod(member, world));
 
   // Each member narrows the choice of those before it, unless that would leave none.
   let candidates: Node[] | undefined;
@@ -136,6 +142,9 @@ function followAnnouncer(announcer: Announcer, spec: Spec, address: Address, mem
     const cure = "keep the announcer off that Node, with the announcer's own node selector";
     return none(`${announcer} has chosen ${quote(name)}, where the ${nameOf(address)} cannot go (${why}): ${cure}`);
   }
+  // The address still goes there: the announcer may be alive where only the kubelet is not.
+  const down = whyDown(world)(node);
+  if (down) return { candidates: [node], problems: [announcedNodeDown(announcer, node.name, down)] };
   const message = `${announcer} announces this Service from another Node than an older one that has the ${nameOf(address)}: give it an address of its own`;
   return { candidates: [node], problems: own === undefined || own === name ? [] : [blocked(NO_HOLDER, message)] };
 }

@@ -1,0 +1,62 @@
+import { expect, it, onTestFinished } from 'vitest';
+import { microTime } from '../../kube/lease.js';
+import { currentStatus, reaches } from '../support/observe.js';
+import { slow } from '../support/scale.js';
+import { useLoadBalancers, workflowOf } from './load-balancers/support.js';
+
+const { stack, user, servers } = useLoadBalancers();
+const nodes = ['n1', 'n2'];
+const leases = '/apis/coordination.k8s.io/v1/namespaces/kube-node-lease/leases';
+
+const holder = () => nodes[servers.indexOf(stack.sim.floatingIps.list()[0]!.server!)]!;
+const other = (node: string) => nodes.find((one) => one !== node)!;
+
+async function serve() {
+  for (const name of nodes) await stack.kube.setReady(name, true);
+  for (const name of nodes) await reaches(stack, `node/${name}`);
+  await user.serve('dns', { 'lotse/floating-ip': 'auto' }, { ports: [{ port: 53, protocol: 'UDP' }] });
+}
+
+it('fails over again and again while other tools hold the budget below what ordinary work needs', async () => {
+  await serve();
+  const holdAtFive = () => (stack.sim.budget.set({ remaining: 5, refillPerSecond: 0.01 }), false);
+  const others = stack.sim.faults.delay({ when: holdAtFive }, 0);
+  onTestFinished(() => (others.clear(), stack.sim.budget.set({ remaining: 3600, refillPerSecond: 1 })));
+
+  for (let round = 0; round < 3; round++) {
+    const dead = holder();
+    await stack.kube.setReady(other(dead), true);
+    await stack.kube.setReady(dead, 'Unknown');
+    // Ordinary work would wait 6 s for each request.
+    await expect.poll(holder, { timeout: 5000 }).toBe(other(dead));
+  }
+});
+
+it('leaves a holder whose Lease is no longer renewed, although Kubernetes still calls it Ready', async () => {
+  await serve();
+  const dead = holder();
+  const spec = () => ({ leaseDurationSeconds: 4, renewTime: microTime(new Date()) });
+  for (const name of nodes) await stack.kube.request('POST', leases, { metadata: { name }, spec: spec() });
+  const kubelet = setInterval(() => void stack.kube.patch(`${leases}/${other(dead)}`, { spec: spec() }), 500);
+  onTestFinished(async () => {
+    clearInterval(kubelet);
+    await stack.kube.request('DELETE', leases);
+  });
+
+  await expect.poll(holder).toBe(other(dead));
+  expect((await stack.kube.getNode(dead))?.status?.conditions).toContainEqual(
+    expect.objectContaining({ type: 'Ready', status: 'True' }),
+  );
+});
+
+it('fails over as soon as the Cloud API is back, however long the Service has backed off', slow, async () => {
+  await serve();
+  const dead = holder();
+  const outage = stack.sim.faults.error({}, { status: 503 });
+  await stack.kube.setReady(dead, 'Unknown');
+  const backOff = async () => Date.parse((await currentStatus(stack, workflowOf('dns'))).nextAttemptAt!) - Date.now();
+  await expect.poll(backOff, { timeout: 90_000 }).toBeGreaterThan(12_000);
+
+  outage.clear();
+  await expect.poll(holder, { timeout: 10_000 }).toBe(other(dead));
+});
