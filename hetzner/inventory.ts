@@ -60,9 +60,10 @@ export class Inventory<T extends { id: number; name: string }> {
     return !entry || entry.unreadable ? undefined : (entry.value ?? 'gone');
   }
 
-  /** The time as of which `peek` answers. */
-  readAt(id: number): number {
-    return this.entries.get(id)?.at ?? -Infinity;
+  /** When what `peek` answers was read, or last amended by a write. It is a reading of `monotonicNow()`. */
+  readAt(id: number): number | undefined {
+    const at = this.entries.get(id)?.at;
+    return at === -Infinity ? undefined : at;
   }
 
   /** Prepares for `peek`. For those who look at many resources, so that an unreadable one does not fail them all. */
@@ -137,7 +138,8 @@ export class Inventory<T extends { id: number; name: string }> {
   }
 
   private isAnswered(question: Question): boolean {
-    if ('id' in question) return this.readAt(question.id) >= question.since || this.isGoneForGood(question.id);
+    if ('id' in question)
+      return (this.readAt(question.id) ?? -Infinity) >= question.since || this.isGoneForGood(question.id);
     return 'name' in question ? !!this.named(question.name, question.since) : this.listedAt >= question.since;
   }
 

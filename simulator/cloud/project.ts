@@ -1,4 +1,5 @@
 import { EventEmitter } from 'node:events';
+import { Fleet } from './fleet.js';
 import type { Allocator } from '../allocator.js';
 import type { RobotAccount } from '../robot/account.js';
 import type { Settings } from '../settings.js';
@@ -32,6 +33,7 @@ export class Project {
   readonly tokens = new Map<string, { readOnly: boolean }>();
   readonly budget = new Budget();
   readonly actions: Actions;
+  readonly fleet: Fleet;
   readonly checkFaults = new Set<CheckFault>();
   readonly servers = new Collection<ServerRecord>('server');
   readonly networks = new Collection<NetworkRecord>('network');
@@ -49,6 +51,7 @@ export class Project {
     readonly account: Account,
   ) {
     this.actions = new Actions(account.allocator, account.settings);
+    this.fleet = new Fleet(account.allocator);
   }
 
   /** The fields that every new resource has. */

@@ -1,5 +1,6 @@
 import { randomBytes } from 'node:crypto';
 import type { Budget } from '../cloud/budget.js';
+import type { Fleet } from '../cloud/fleet.js';
 import { Project, type Account } from '../cloud/project.js';
 import { Certificates } from './certificates.js';
 import { FloatingIps } from './floating-ips.js';
@@ -15,6 +16,7 @@ export interface ProjectConsole {
   revokeToken(token: string): void;
   budget: Pick<Budget, 'remaining' | 'set'>;
   servers: Servers;
+  fleet: Fleet;
   networks: Networks;
   loadBalancers: LoadBalancers;
   certificates: Certificates;
@@ -35,6 +37,7 @@ export function openProject(account: Account, name: string, firstToken?: string)
     revokeToken: (token) => void project.tokens.delete(token),
     budget: project.budget,
     servers: new Servers(project),
+    fleet: project.fleet,
     networks: new Networks(project),
     loadBalancers: new LoadBalancers(project),
     certificates: new Certificates(project),
