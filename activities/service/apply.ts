@@ -141,8 +141,7 @@ export class Applier {
       if (!isWanted()) throw new Superseded();
     };
     try {
-      // A target is rightly added twice if it is switched, or leaves with the network, in between.
-      if ((scope.request.repeats ?? 0) > ('target' in change ? 1 : 0)) throw notShown();
+      if ((scope.request.repeats ?? 0) > rightfulRepeats(change)) throw notShown();
       if (isAddressChange(change)) {
         const refusal = await writeAddress(context, task, spec, { ...step, change }, isWanted);
         if (refusal) {
@@ -178,6 +177,14 @@ export class Applier {
     this.result.made = true;
     this.pass.done.push(change);
   }
+}
+
+/** How often the same change may be needed again in one reconcile, before that means that it takes no effect. */
+function rightfulRepeats(change: Change): number {
+  // An address goes back and forth if Nodes fail or pods move in quick succession.
+  if (change.kind === 'assignAddress') return 5;
+  // A target is added twice if it is switched, or leaves with the network, in between.
+  return 'target' in change ? 1 : 0;
 }
 
 function addressIn(step?: Step<Change>): AddressRef | undefined {

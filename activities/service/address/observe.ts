@@ -106,7 +106,7 @@ export class AddressObserver {
     const server = servers.peek(ref.id);
     // A kubelet that starts writes to its Node, so a reading from before the Node's last change may be from before a boot.
     const isOff = typeof server === 'object' && server.status === 'off';
-    return isOff && servers.readAt(ref.id) > cluster.nodes.changedAt(node.key) ? 'its server is off' : undefined;
+    return isOff && (servers.readAt(ref.id) ?? 0) > cluster.nodes.changedAt(node.key) ? 'its server is off' : undefined;
   }
 }
 
