@@ -236,7 +236,7 @@ const decimal = z
   .transform(Number);
 
 /** A price only informs, so an odd one is left out and never makes a load balancer unreadable. */
-const monthlyPricesSchema = z
+export const monthlyPricesSchema = z
   .array(
     z
       .object({ location: z.string(), price_monthly: z.object({ net: decimal, gross: decimal }) })

@@ -1,13 +1,54 @@
 // What Lotse has applied for a Service and cannot tell from the load balancer. It is kept in a status condition:
 // that outlasts Temporal's database, costs no write to Hetzner, and cannot be forged by who may edit the Service.
+//
+// Lotse 0.2.0 drops keys that it does not know, but forgets the whole record if one that it knows has another shape. So
+// that a roll-back loses nothing, keys are only ever added. What 0.1.0 and 0.2.0 stored lacks most phases, and the
+// schema infers them.
 import { z } from 'zod';
 import type { Condition, Service } from '../../kube/objects.js';
 import { printable } from '../../lib/text.js';
+import { progressSchema } from '../rollout.js';
 
 export const RECORD_CONDITION = 'lotse/Applied';
 
 const attachment = z.object({ id: z.number(), ip: z.string().optional() });
-const awaited = { ports: z.array(z.number()), bridge: z.number().optional(), since: z.number() };
+/** The ports that must be served again, and the server that carries their traffic meanwhile. */
+const awaited = { ports: z.array(z.number()), bridge: z.number().optional() };
+
+/** `edit`, here and below, is the hash of all that was asked for when the rollout began. */
+const replacing = progressSchema.extend({ phase: z.string().default('awaitingSuccessor'), edit: z.string() });
+
+const switching = progressSchema
+  .extend({ phase: z.string().optional(), target: z.string(), private: z.boolean(), ...awaited })
+  .transform(({ phase, ...rest }) => ({
+    phase: phase ?? (rest.bridge === undefined ? 'switching' : 'bridging'),
+    ...rest,
+  }));
+
+/** `countsIps`: besides the bridge, only IP targets served some port. */
+const network = progressSchema.extend({ from: attachment, countsIps: z.boolean().optional(), ...awaited });
+
+const listenerEdit = progressSchema
+  .partial()
+  .extend({
+    /** The listener's risky fields before the edit. */
+    before: z.record(z.string(), z.unknown()),
+    edit: z.string().optional(),
+    /** The same as `edit`, while the listener is to be as it was before. */
+    undone: z.string().optional(),
+    /** The port had no healthy target when this try began. */
+    wasDown: z.literal(true).optional(),
+    retries: z.number().optional(),
+    /** Some of the pods that this try was made with. */
+    pods: z.array(z.string()).optional(),
+  })
+  .transform(({ phase, since, before, edit, ...rest }) => ({
+    phase: phase ?? (rest.undone ? 'undone' : since === undefined ? 'editing' : 'watching'),
+    since: since ?? 0,
+    before,
+    edit: edit ?? rest.undone,
+    ...rest,
+  }));
 
 const recordSchema = z.object({
   loadBalancer: z.number().optional(),
@@ -31,33 +72,14 @@ const recordSchema = z.object({
   /** The name of a load balancer, from before its create is sent until it is seen. */
   creating: z.string().optional(),
 
-  // The phases of the changes under ./traffic/, each noted before the step that it describes. Times are in ms since 1970.
-  /** Since when, and for which edit, targets are kept for want of a healthy successor. */
-  replacing: z.object({ since: z.number(), edit: z.string() }).optional(),
-  /** Since when the switch of a port's only healthy target waits for the first checks of the others. */
+  // The rollouts under load-balancer/traffic/. One that cannot be read is forgotten, and begins anew.
+  replacing: replacing.optional().catch(undefined),
+  /** Since when the next switch has been in its phase `checking`, in which its target is not yet chosen for good. */
   checkingSince: z.number().optional(),
-  /** The target that is being switched, the ports that it must serve again, and the server that stands in for it. */
-  switching: z.object({ target: z.string(), private: z.boolean(), ...awaited }).optional(),
-  /** `countsIps`: besides the bridge, only IP targets served some port. */
-  network: z
-    .object({
-      phase: z.enum(['checking', 'bridging', 'moving', 'returning']),
-      from: attachment,
-      countsIps: z.boolean().optional(),
-      ...awaited,
-    })
-    .optional(),
-  /** By port: the listener's fields before a risky edit, when that was made, and for which edit it was undone. */
-  edits: z
-    .record(
-      z.string(),
-      z.object({
-        before: z.record(z.string(), z.unknown()),
-        since: z.number().optional(),
-        undone: z.string().optional(),
-      }),
-    )
-    .optional(),
+  switching: switching.optional().catch(undefined),
+  network: network.optional().catch(undefined),
+  /** By port. */
+  edits: z.record(z.string(), listenerEdit).optional().catch(undefined),
   /** The other of the two load balancers, and since when it is awaited or left over. */
   move: z.object({ partner: z.number().optional(), since: z.number(), wasPublished: z.boolean() }).optional(),
   /** What is kept as it was before `edit`, a hash of all that was asked for. A null selector stands for none. */
@@ -84,6 +106,11 @@ export function readRecord(service: Service): AppliedRecord {
     // Forgetting only makes Lotse remove less.
     return recordSchema.parse({});
   }
+}
+
+/** Whether a rollout waits for Hetzner's health checks, which must then be read anew for each plan. */
+export function isUnderWay({ replacing, checkingSince, switching, network, edits, move }: AppliedRecord): boolean {
+  return [replacing, checkingSince, switching, network, edits, move].some((rollout) => rollout !== undefined);
 }
 
 /** Equal records give equal text. */

@@ -38,8 +38,11 @@ export interface Candidates {
   problems: Problem[];
 }
 
+/** What is known of the Nodes and their servers. `network` is the one that the load balancer is to be in. */
+export type Fleet = Pick<World, 'nodes' | 'server' | 'robotServers' | 'policy'> & { network?: { id: number } };
+
 /** `hccmMade` load balancers get no target that HCCM would not have given them. */
-export function findCandidates(options: Options, world: World, hccmMade: boolean, current: Target[] = []): Candidates {
+export function findCandidates(options: Options, world: Fleet, hccmMade: boolean, current: Target[] = []): Candidates {
   const { usePrivateIp = false, targetSelector } = options;
   const selectorInDoubt = !!targetSelector && missesEveryNode(targetSelector, world);
   const result: Candidates = {
@@ -118,7 +121,7 @@ export function findCandidates(options: Options, world: World, hccmMade: boolean
 }
 
 /** A server that is not known may match. */
-function missesEveryNode(text: string, world: World): boolean {
+function missesEveryNode(text: string, world: Fleet): boolean {
   const requirements = selector.parse(text) ?? [];
   const servers = cloudServerIds(world.nodes).map((id) => world.server(id));
   return servers.length > 0 && servers.every((one) => one === 'gone' || (one && !selects(requirements, one.labels)));
@@ -171,7 +174,7 @@ interface Way {
   note?: Note;
 }
 
-function cloudTarget(id: number, usePrivateIp: boolean, world: World): Way {
+function cloudTarget(id: number, usePrivateIp: boolean, world: Fleet): Way {
   const server = world.server(id);
   const target = { kind: 'server', id, private: usePrivateIp } as const;
   if (server === undefined) return { target };
@@ -184,7 +187,7 @@ function cloudTarget(id: number, usePrivateIp: boolean, world: World): Way {
   return server.ipv6Range ? { target: { ...target, ip: firstHost(server.ipv6Range) } } : { note: 'private' };
 }
 
-function robotTarget(node: Node, number: number, options: Options, world: World, hccmMade: boolean): Way {
+function robotTarget(node: Node, number: number, options: Options, world: Fleet, hccmMade: boolean): Way {
   if (!world.policy.robotEnabled) return { note: 'robotOff' };
   const internal = addressesOf(node, 'InternalIP').find(isIpv4);
   if (options.usePrivateIp && internal) return { target: { kind: 'ip', ip: internal } };
@@ -197,18 +200,18 @@ function robotTarget(node: Node, number: number, options: Options, world: World,
   return { target: { kind: 'ip', ip }, note: options.usePrivateIp ? 'noInternalIp' : undefined };
 }
 
-function listedIps(number: number | undefined, { robotServers }: World): string[] | undefined {
+function listedIps(number: number | undefined, { robotServers }: Pick<World, 'robotServers'>): string[] | undefined {
   const server = Array.isArray(robotServers) ? robotServers.find((one) => one.number === number) : undefined;
   return server && [server.ipv4, server.ipv6Range && firstHost(server.ipv6Range)].filter((ip) => ip !== undefined);
 }
 
 /** The keys of the targets that would reach this Node. */
-export function targetKeysOf(node: Node, world: World): string[] {
+export function targetKeysOf(node: Node, world: Pick<World, 'robotServers'>): string[] {
   const server = parseProviderId(node.providerId);
   return server?.kind === 'cloud' ? [`server ${server.id}`] : robotKeys(node, server?.id, world);
 }
 
-function robotKeys(node: Node, number: number | undefined, world: World): string[] {
+function robotKeys(node: Node, number: number | undefined, world: Pick<World, 'robotServers'>): string[] {
   return [...(listedIps(number, world) ?? []), ...addressesOf(node, 'InternalIP', 'ExternalIP')].map(
     (ip) => `ip ${ip}`,
   );

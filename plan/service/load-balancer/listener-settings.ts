@@ -90,13 +90,22 @@ export function mergeListener(asked: Listener, current: Listener | undefined, ap
   }
   if (withdrawn.includes('checkTimeout')) listener.checkTimeout = Math.min(defaults.checkTimeout, checkInterval);
 
-  const before: Partial<Listener> = { ...defaults, ...(current && withoutUnusedFields(current)) };
-  const fields = Object.keys(listener) as (keyof Listener)[];
-  const differing = fields.filter((field) => !isDeepStrictEqual(unordered(listener[field]), unordered(before[field])));
+  const differing = differingFields(listener, current);
   const applied = optionalFields.filter(
     (field) => field in asked || (withdrawn.includes(field) && differing.includes(field)),
   );
   return { listener, differing, applied };
+}
+
+/** The fields of `listener` that differ from `other`, in which a field that is unset has Hetzner's default. */
+export function differingFields(listener: Listener, other: Listener | undefined): (keyof Listener)[] {
+  const before: Partial<Listener> = { ...defaults, ...(other && withoutUnusedFields(other)) };
+  const fields = Object.keys(listener) as (keyof Listener)[];
+  return fields.filter((field) => !isDeepStrictEqual(unordered(listener[field]), unordered(before[field])));
+}
+
+export function withDefaults(listener: Listener): Listener {
+  return withoutUnusedFields({ ...defaults, ...withoutUnusedFields(listener) });
 }
 
 function unordered(value: unknown): unknown {

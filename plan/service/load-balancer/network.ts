@@ -6,6 +6,8 @@ import { annotations, type Options } from '../annotations.js';
 import { targetKey, type BalancerChange, type Refusal } from '../changes.js';
 import type { World } from '../world.js';
 
+type NetworkFacts = Pick<World, 'network' | 'server' | 'loadBalancers'>;
+
 export interface NetworkPlan {
   changes: BalancerChange[];
   refusedIp?: string;
@@ -22,7 +24,7 @@ export function checkNetworkNeed(options: Options, hasNetwork: boolean): Problem
 }
 
 /** The problem, if it is plain beforehand that the private address cannot be had. */
-export function checkPrivateIp({ privateIpv4: ip, privateSubnet }: Options, world: World): Problem | undefined {
+export function checkPrivateIp({ privateIpv4: ip, privateSubnet }: Options, world: NetworkFacts): Problem | undefined {
   const { network } = world;
   if (ip === undefined || !network) return undefined;
   const setting = `${annotations.privateIpv4.key} is ${quote(ip)}`;
@@ -39,20 +41,32 @@ export function checkPrivateIp({ privateIpv4: ip, privateSubnet }: Options, worl
   return isTaken ? failed('PrivateIPUnavailable', `${setting}, which is in use: choose a free address`) : undefined;
 }
 
-/** Without HCLOUD_NETWORK, attachments are left alone. `refusedBefore` is an address that an earlier pass was refused. */
+/** Where a load balancer is to be attached. */
+export interface Attachment {
+  id: number;
+  ip?: string;
+  range?: string;
+  /** Why `ip` cannot be had, if that is plain beforehand. */
+  obstacle?: Problem;
+}
+
+/** Undefined without HCLOUD_NETWORK, which leaves attachments alone. */
+export function askedAttachment(options: Options, world: NetworkFacts): Attachment | undefined {
+  const { privateIpv4: ip, privateSubnet: range } = options;
+  return world.network && { id: world.network.id, ip, range, obstacle: checkPrivateIp(options, world) };
+}
+
+/** `refusedBefore` is an address that an earlier pass was refused. */
 export function planNetwork(
   loadBalancer: LoadBalancer,
+  { id: network, ip, range, obstacle: ipObstacle }: Attachment,
   options: Options,
-  world: World,
   refusals: Refusal[],
   refusedBefore?: string,
 ): NetworkPlan {
   const { id, networks } = loadBalancer;
-  const network = world.network?.id;
   const attachment = networks.find((one) => one.id === network);
-  const ip = options.privateIpv4;
-  if (network === undefined || (attachment && (ip === undefined || attachment.ip === ip)))
-    return { changes: [], problems: [] };
+  if (attachment && (ip === undefined || attachment.ip === ip)) return { changes: [], problems: [] };
 
   const refusal = refusals.find(
     ({ change, code }) =>
@@ -62,12 +76,12 @@ export function planNetwork(
   );
   const refusedIp = refusal || refusedBefore === ip ? ip : undefined;
   const message = `Hetzner refused ${annotations.privateIpv4.key} ${quote(ip ?? '')}: choose a free address, or free it and send resync`;
-  const problem = refusedIp === undefined ? checkPrivateIp(options, world) : blocked('PrivateIPUnavailable', message);
+  const problem = refusedIp === undefined ? ipObstacle : blocked('PrivateIPUnavailable', message);
   const problems = problem ? [problem] : [];
   if (attachment && problem) return { changes: [], refusedIp, problems };
 
   // Any address beats none, for private targets need the network.
-  const attach = { kind: 'attach', id, network, ...(!problem && { ip, range: options.privateSubnet }) } as const;
+  const attach = { kind: 'attach', id, network, ...(!problem && { ip, range }) } as const;
   const detaches = networks.map((one) => ({ kind: 'detach', id, network: one.id }) as const);
   const obstacle = detaches.length > 0 ? obstacleToLeaving(loadBalancer, options) : undefined;
   if (obstacle) return { changes: [], refusedIp, problems: [obstacle] };

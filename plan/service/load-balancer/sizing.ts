@@ -15,7 +15,7 @@ export function chooseType(
   options: Options,
   current: LoadBalancerType | undefined,
   demand: Demand,
-  world: World,
+  world: Pick<World, 'types' | 'now'>,
   problems: Problem[],
 ): LoadBalancerType | undefined {
   const available = world.types

@@ -7,13 +7,12 @@ import type { Group } from './group.js';
 import { guestsOf, hasLotseLabels, isOwnedBy } from './ownership.js';
 import { followsEndpoints } from '../spec.js';
 import { isHealthy, isPrivate } from './traffic/health.js';
-import { firstToMakeRoom, planWaiting, protectedOf } from './traffic/replace.js';
+import { firstToMakeRoom, planReplacement, targetsToKeep } from './traffic/replace.js';
 import { planSwitches, type Switch } from './traffic/switch.js';
-import { partOf, type Trial, type TrialPlan } from './traffic/trial.js';
-import type { Situation } from './update.js';
+import type { RolloutContext, RolloutPlan } from './traffic/context.js';
 import type { World } from '../world.js';
 
-export interface TargetPlan extends TrialPlan {
+export interface TargetPlan extends RolloutPlan {
   /** Once the changes are made, every target is as it should be. */
   isSettled: boolean;
 }
@@ -27,7 +26,7 @@ export function chooseTargets(
   current: Target[],
   room: number,
   group: Group,
-  world: World,
+  world: Pick<World, 'endpoints'>,
   problems: Problem[],
 ): Candidate[] {
   if (candidates.length <= room) return candidates;
@@ -60,13 +59,20 @@ interface Targets {
   refused: Map<string, string>;
 }
 
+export interface TargetSituation {
+  loadBalancer: LoadBalancer;
+  group: Group;
+  world: World;
+  refusals: Refusal[];
+}
+
 export function planTargets(
-  { loadBalancer, group, world, refusals }: Situation,
+  { loadBalancer, group, world, refusals }: TargetSituation,
   found: Candidates,
   limit: number,
-  trial: Trial,
+  context: RolloutContext,
 ): TargetPlan {
-  const candidates = withoutBridges(found, trial);
+  const candidates = withoutBridges(found, context);
   const targets = describeTargets(loadBalancer, candidates, group, world, refusals);
   const current = loadBalancer.targets;
   const problems: Problem[] = [];
@@ -77,7 +83,7 @@ export function planTargets(
   );
   // A target that is out only to be switched keeps its place.
   const switched = candidates.wanted
-    .filter((one) => keyOf(one) === trial.record.switching?.target)
+    .filter((one) => keyOf(one) === context.record.switching?.target)
     .map(({ target }) => target);
   const chosen = chooseTargets(
     candidates.wanted,
@@ -90,32 +96,29 @@ export function planTargets(
   const kept = new Set([...staying.map(targetKey), ...chosen.map(keyOf)]);
   const surplus = current.filter((target) => !kept.has(targetKey(target)) && isRemovable(targets, target));
 
-  const replacement = { surplus, chosen, present: targets.present, candidates };
-  const guarded = protectedOf(replacement, group.options, world, trial);
+  const replacement = { chosen, present: targets.present, holders: candidates.holders, context };
+  const keepsLast = world.policy.keepLastTargets !== false && !group.options.allowEmpty;
+  const guarded = targetsToKeep(surplus, replacement, keepsLast);
   const free = surplus.filter((target) => !guarded.includes(target));
   const makesRoom = free.length === 0 && current.length >= limit && chosen.length > 0;
   const first = makesRoom ? firstToMakeRoom(guarded, replacement) : undefined;
   const exchanges = addAndRemove(targets, chosen, first ? [first] : free, limit);
-  const waiting = planWaiting(guarded, replacement, trial, free.length > 0);
+  const waiting = planReplacement(guarded, replacement);
 
   const switches = switchesOf(targets, chosen);
   const isAdding = exchanges.some(({ kind }) => kind === 'addTarget');
   // A target that was removed and cannot come back must not be followed by another.
-  const isHeld = targets.refused.size > 0 && !trial.undone;
-  const switching = planSwitches(loadBalancer, isHeld ? [] : switches, chosen, trial, isAdding);
-  const isReplacing = trial.leads && waiting.record.replacing !== undefined;
+  const isHeld = targets.refused.size > 0 && !context.undone;
+  const isLocal = group.members.some(({ service }) => service.healthCheckNodePort !== undefined);
+  const switching = planSwitches({ loadBalancer, pending: isHeld ? [] : switches, chosen, isAdding, isLocal }, context);
   // A guest removes only what it has on record, and that includes the server that stands in for its selector.
   const bridges = switching.changes.flatMap((change) =>
     group.isGuest && change.kind === 'addTarget' ? keyOf(change) : [],
   );
-  const phases = { checkingSince: undefined, ...waiting.record, ...switching.record };
+  const phases = { ...waiting.record, ...switching.record };
   return {
-    changes: [
-      ...waiting.changes,
-      ...(isReplacing ? partOf('replaceTargets', exchanges) : exchanges),
-      ...switching.changes,
-    ],
-    record: { targets: [...toRecord(targets, chosen), ...bridges], ...(trial.leads && phases) },
+    changes: [...waiting.changes, ...exchanges, ...switching.changes],
+    record: { targets: [...toRecord(targets, chosen), ...bridges], ...(context.leads && phases) },
     problems: [...problems, ...waiting.problems, ...switching.problems],
     isSettled:
       guarded.length === 0 && switching.problems.length === 0 && switching.changes.length === 2 * switches.length,
@@ -123,7 +126,7 @@ export function planTargets(
 }
 
 /** A server that carries the traffic through a change is left to that change. */
-function withoutBridges(candidates: Candidates, { record }: Trial): Candidates {
+function withoutBridges(candidates: Candidates, { record }: RolloutContext): Candidates {
   const keys = [record.switching, record.network].flatMap((phase) => (phase?.bridge ? `server ${phase.bridge}` : []));
   return {
     ...candidates,

@@ -8,15 +8,16 @@ import { targetKey, type BalancerChange, type Change, type PassState } from '../
 import type { Group } from './group.js';
 import { fitListeners, listenerChanges } from './listeners.js';
 import type { Ownership } from './locate.js';
-import { checkNetworkNeed, planNetwork, type NetworkPlan } from './network.js';
+import { askedAttachment, checkNetworkNeed, planNetwork, type NetworkPlan } from './network.js';
 import { hasLotseLabels } from './ownership.js';
 import { recordOf, type WantedListeners } from '../ports.js';
 import { customLabels, planIdentity, planSettings } from './settings.js';
 import { chooseType } from './sizing.js';
 import { planTargets, type TargetPlan } from './targets.js';
-import { planListenerTrials } from './traffic/listener-edits.js';
-import { planNetworkTrial } from './traffic/network.js';
-import { rolledBack, trialOf, withoutUndone, type Trial, type TrialPlan } from './traffic/trial.js';
+import { rolloutContext, type RolloutContext, type RolloutPlan } from './traffic/context.js';
+import { planListenerEdits } from './traffic/listener-edits.js';
+import { planNetworkChange } from './traffic/network.js';
+import { rolledBack } from '../roll-back.js';
 import { mustNotBeOpened, staysPrivate } from '../source-ranges.js';
 import type { World } from '../world.js';
 
@@ -29,26 +30,35 @@ export interface Situation extends PassState {
   isPartner?: boolean;
 }
 
+interface Update extends Situation {
+  context: RolloutContext;
+}
+
+/** After a roll-back, the options are those from before the edit. The ordinary planners then put things back. */
+function updateOf(situation: Situation): Update {
+  const { loadBalancer, group, world } = situation;
+  const context = rolloutContext(loadBalancer, group, world, situation);
+  const { selector, private: usePrivateIp = group.options.usePrivateIp } = context.undone ?? {};
+  const targetSelector = selector === undefined ? group.options.targetSelector : (selector ?? undefined);
+  return { ...situation, group: { ...group, options: { ...group.options, targetSelector, usePrivateIp } }, context };
+}
+
 /** For when Nodes have changed, or a bad value holds up everything else. */
-export function planTargetsOnly(situation: Situation): TrialPlan {
+export function planTargetsOnly(situation: Situation): RolloutPlan {
   const { loadBalancer, ownership, group } = situation;
   // Nothing of a load balancer is touched before it has our label.
   if (ownership === 'adopt' || (group.isGuest && !group.subject.record.guest))
     return { changes: [], problems: [], record: {} };
-  const trial = trialOf(situation);
-  const { changes, problems, record } = targetsWithin(
-    loadBalancer.type.maxTargets,
-    withoutUndone(situation, trial),
-    trial,
-  );
-  return { changes, problems, record: { ...record, ...(trial.leads && { undone: trial.undone }) } };
+  const update = updateOf(situation);
+  const { leads, undone } = update.context;
+  const { changes, problems, record } = targetsWithin(loadBalancer.type.maxTargets, update);
+  return { changes, problems, record: { ...record, ...(leads && { undone }) } };
 }
 
-export function planUpdate(asked: Situation, listeners: WantedListeners): TrialPlan {
-  const trial = trialOf(asked);
-  const situation = withoutUndone(asked, trial);
-  const { loadBalancer, ownership, group, world, refusals } = situation;
-  const problems: Problem[] = trial.undone ? [rolledBack(trial.undone.why)] : [];
+export function planUpdate(asked: Situation, listeners: WantedListeners): RolloutPlan {
+  const situation = updateOf(asked);
+  const { loadBalancer, ownership, group, world, refusals, context, isPartner = false } = situation;
+  const problems: Problem[] = context.undone ? [rolledBack(context.undone.why)] : [];
   const isPending = (change: Change): boolean => !refusalOf(change, refusals);
   const identity = planIdentity(loadBalancer, ownership, group, world, problems);
   if (ownership === 'adopt' && !identity.every(isPending)) return { changes: identity, problems, record: {} };
@@ -58,23 +68,22 @@ export function planUpdate(asked: Situation, listeners: WantedListeners): TrialP
   const options = isSettable ? group.options : {};
   const settings = planSettings(loadBalancer, options, world, problems);
   const attachment = planAttachment(situation, options, isSettable, problems);
-  const network = planNetworkTrial(loadBalancer, attachment.changes, world, trial, () => candidatesOf(situation));
+  const network = planNetworkChange(
+    { loadBalancer, pending: attachment.changes, server: world.server, wanted: () => candidatesOf(situation).wanted },
+    context,
+  );
   const size = planSize(situation, options, listeners, problems);
   const fitting = fitListeners(listeners, loadBalancer.listeners, size.type.maxListeners, problems);
-  const edits = planListenerTrials(
-    loadBalancer,
-    fitting,
-    situation.isPartner ? [] : listeners.subjectPorts,
-    group,
-    trial,
-  );
+  const ownPorts = isPartner ? [] : listeners.subjectPorts;
+  const pods = world.endpointSlices?.(group.subject.service.key)?.flatMap(({ readyPods = [] }) => readyPods) ?? [];
+  const edits = planListenerEdits({ loadBalancer, updates: fitting, ownPorts, group, pods, isPartner }, context);
 
   const networkWill = (kind: string): boolean => network.changes.some((one) => one.kind === kind && isPending(one));
   // Leaving a network takes the private targets with it, so targets are planned again after the move.
   const targets =
     network.isHeld || networkWill('detach')
       ? undefined
-      : targetsWithin(size.type.maxTargets, situation, trial, networkWill('attach'));
+      : targetsWithin(size.type.maxTargets, situation, networkWill('attach'));
   problems.push(...network.problems, ...edits.problems, ...(targets?.problems ?? []));
   const exposure = planExposure(loadBalancer, options, loadBalancer.networks.length > 0 || networkWill('attach'));
   // A Service with source ranges gets listeners only without a public interface: add none until that is off, and keep it off.
@@ -82,7 +91,8 @@ export function planUpdate(asked: Situation, listeners: WantedListeners): TrialP
   const mustCloseFirst = loadBalancer.public && options.disablePublicNetwork && restricted !== undefined;
   if (restricted && exposure.open.splice(0).length > 0) problems.push(staysPrivate(restricted.service));
   // Until then, public targets may be all that serves, and a smaller type may have no room for them.
-  const isSettled = targets?.isSettled === true && !trial.undone && !network.record.network && !trial.record.network;
+  const isSettled =
+    targets?.isSettled === true && !context.undone && !network.record.network && !context.record.network;
 
   const changes = [
     ...identity,
@@ -105,13 +115,13 @@ export function planUpdate(asked: Situation, listeners: WantedListeners): TrialP
     // A switch that a change of network cuts short begins anew, or its time would run out meanwhile.
     ...(targets?.record ?? { switching: undefined }),
     ...edits.record,
-    ...(trial.leads && { ...network.record, undone: trial.undone }),
+    ...(context.leads && { ...network.record, undone: context.undone }),
   };
   return { changes, problems, record };
 }
 
-function planAttachment(situation: Situation, options: Options, isSettable: boolean, problems: Problem[]): NetworkPlan {
-  const { loadBalancer, group, world, refusals, retryNow } = situation;
+function planAttachment(situation: Update, options: Options, isSettable: boolean, problems: Problem[]): NetworkPlan {
+  const { loadBalancer, group, world, refusals, retryNow, context } = situation;
   const hasNetwork = loadBalancer.networks.length > 0 || (isSettable && world.network !== undefined);
   problems.push(...checkNetworkNeed({ ...options, usePrivateIp: group.options.usePrivateIp }, hasNetwork));
   if (!isSettable) return { changes: [], problems: [] };
@@ -122,7 +132,9 @@ function planAttachment(situation: Situation, options: Options, isSettable: bool
 
   const records = group.members.map(({ record }) => record);
   const refusedBefore = retryNow ? undefined : records.find(({ refusedIp }) => refusedIp)?.refusedIp;
-  const plan = planNetwork(loadBalancer, options, world, refusals, refusedBefore);
+  const asked = askedAttachment(options, world);
+  if (!asked) return { changes: [], problems: [] };
+  const plan = planNetwork(loadBalancer, context.undone?.network ?? asked, options, refusals, refusedBefore);
   problems.push(...plan.problems);
   return plan;
 }
@@ -135,7 +147,7 @@ interface Size {
 }
 
 /** Nothing that serves is dropped to fit a smaller type: Hetzner refuses that change, and the Service says so. */
-function planSize(situation: Situation, options: Options, listeners: WantedListeners, problems: Problem[]): Size {
+function planSize(situation: Update, options: Options, listeners: WantedListeners, problems: Problem[]): Size {
   const { loadBalancer, world, refusals } = situation;
   const { id, type: current, targets } = loadBalancer;
   const selectors = targets.filter(({ kind }) => kind === 'selector');
@@ -168,16 +180,16 @@ function labelsToRecord({ labels }: LoadBalancer, { subject, isGuest }: Group, i
   return isGuest ? [] : [...Object.keys(customLabels(subject.options)), ...lingering];
 }
 
-function candidatesOf({ loadBalancer, ownership, group, world }: Situation): Candidates {
+function candidatesOf({ loadBalancer, ownership, group, world, context }: Update): Candidates {
   return findCandidates(
     group.options,
-    world,
+    { ...world, network: context.undone?.network ?? world.network },
     ownership !== 'adopt' && ownership !== 'guest' && !hasLotseLabels(loadBalancer),
     loadBalancer.targets,
   );
 }
 
-function targetsWithin(limit: number, situation: Situation, trial: Trial, willBeAttached = false): TargetPlan {
+function targetsWithin(limit: number, situation: Update, willBeAttached = false): TargetPlan {
   const { loadBalancer, group } = situation;
   const unchanged = { changes: [], problems: [], record: {}, isSettled: true };
   // A load balancer that is to be private is public until it has a network. A target now would expose the Service.
@@ -191,6 +203,6 @@ function targetsWithin(limit: number, situation: Situation, trial: Trial, willBe
     return { ...unchanged, problems: [blocked('PublicInterfaceDisabled', message)] };
   }
   const candidates = candidatesOf(situation);
-  const plan = planTargets(situation, candidates, limit, trial);
+  const plan = planTargets(situation, candidates, limit, situation.context);
   return { ...plan, problems: [...candidates.problems, ...plan.problems] };
 }

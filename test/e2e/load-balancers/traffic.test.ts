@@ -6,7 +6,7 @@ import { eventReasons, reaches, resync, timeline } from '../../support/observe.j
 import { isSlowRun } from '../../support/scale.js';
 import { listenerOn, useLoadBalancers, workflowOf, type Short } from './support.js';
 
-const { stack, user, servers } = useLoadBalancers({ lotse: { env: { LOTSE_KEEP_LAST_TARGETS: 'true' } } });
+const { stack, user, servers } = useLoadBalancers();
 const only = (name: string) => ({ 'node-selector': `kubernetes.io/hostname=${name}` });
 const all = () => stack.sim.loadBalancers.list();
 const ways = ({ targets }: LoadBalancer) =>
@@ -160,14 +160,12 @@ it('a switch that does not turn healthy is undone, as the history tells, and is 
   expect(gaps).toEqual([]);
 });
 
-it('an edit that makes a port unhealthy gets a Warning, and is undone on request', async () => {
-  await serving({ 'lotse/roll-back': 'true' });
+it('an edit that makes a port unhealthy is undone', async () => {
+  await serving();
   onTestFinished(stack.sim.loadBalancers.failChecks(({ listener }) => listener.proxyprotocol).clear);
   await user.annotate('web', { 'uses-proxyprotocol': 'true' });
-  await expect.poll(() => eventReasons(stack, 'Service', 'web')).toContain('PortUnhealthyAfterEdit');
-
-  await user.annotate('web', { 'lotse/change-timeout': '3s' });
   expect((await user.told('web', 'ChangeRolledBack')).message).toContain('uses-proxyprotocol from false to true');
-  await expect.poll(() => listenerOn(all()[0], 80)?.proxyprotocol).toBe(false);
-  await expect.poll(async () => (await user.ingress('web'))[0]?.ipMode).toBe('VIP');
+  await reaches(stack, workflowOf('web'), 'blocked');
+  expect(listenerOn(all()[0], 80)?.proxyprotocol).toBe(false);
+  expect((await user.ingress('web'))[0]?.ipMode).toBe('VIP');
 });

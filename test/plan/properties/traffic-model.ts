@@ -1,6 +1,7 @@
 // One Service on the in-memory project, with a clock and Hetzner's health checks. Every pass starts from the Service's
 // record alone, as it would after `kill -9` with an empty Temporal.
 import type { Listener, LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
+import type { EndpointSlice } from '../../../kube/objects.js';
 import { describeChange, isServiceChange } from '../../../plan/service/changes.js';
 import { planService } from '../../../plan/service/plan.js';
 import { service } from '../load-balancer/fixtures.js';
@@ -28,7 +29,7 @@ export class Site {
 
   constructor(
     private annotations: Record<string, string> = {},
-    keepLastTargets = true,
+    keepLastTargets?: boolean,
   ) {
     const nodes = [1, 2, 3, 4].map((id) =>
       node({ name: `n${id}`, providerId: `hcloud://${id}`, labels: { side: sideOf(id) } }),
@@ -68,6 +69,10 @@ export class Site {
     return planService(world.specs[0]!, world);
   }
 
+  get record() {
+    return worldOf(this.state).specs[0]!.record;
+  }
+
   get reasons(): string[] {
     return this.plan.problems.map(({ reason }) => reason);
   }
@@ -87,6 +92,13 @@ export class Site {
     const providerId = `${id > 5 ? 'hrobot' : 'hcloud'}://${id}`;
     this.state.nodes.push(node({ name: `n${id}`, providerId, labels: { side: 'left' } }));
     return this.edit({});
+  }
+
+  /** The Service's ready pods, all on n1. */
+  running(...readyPods: string[]): this {
+    this.state.world!.endpointSlices = () => [{ readyPods, readyNodes: ['n1'], servingNodes: ['n1'] } as EndpointSlice];
+    converge(this.state);
+    return this;
   }
 
   /** Hetzner's checks fail for these from now on. */

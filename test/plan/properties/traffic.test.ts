@@ -53,7 +53,7 @@ describe('a selector that matches no Node', () => {
     expect(site.edit({ 'lotse/allow-empty': 'true' }).targets).toEqual([]);
   });
 
-  test('empties the load balancer without the setting', () => {
+  test('empties the load balancer with LOTSE_KEEP_LAST_TARGETS=false', () => {
     expect(new Site({}, false).edit(typo).targets).toEqual([]);
   });
 });
@@ -144,36 +144,6 @@ describe('a new network', () => {
       ['ChangeRolledBack'],
       [],
     ]);
-  });
-});
-
-describe('an edit that makes a healthy port unhealthy', () => {
-  const broken = (before = {}) =>
-    new Site(before).failing(({ listener }) => listener.checkPort === 81).edit({ 'health-check-port': '81' });
-
-  test('is named at once, and stays', () => {
-    const site = broken().pass(MINUTE / 2);
-    expect(site.plan.problems).toMatchObject([
-      { alarming: true, message: expect.stringContaining('health-check-port from 30080 to 81') },
-    ]);
-    expect(site.pass(TIMEOUT).published.listeners[0]?.checkPort).toBe(81);
-    expect(site.edit({ 'health-check-port': null }).pass(MINUTE).reasons).toEqual([]);
-  });
-
-  test('is undone after the timeout with lotse/roll-back', () => {
-    const site = broken({ 'lotse/roll-back': 'true' }).pass(4 * MINUTE);
-    expect(site.healthy).toEqual([]);
-    expect([site.pass(3 * TIMEOUT).healthy.length, site.reasons, site.writes.length]).toEqual([
-      2,
-      ['ChangeRolledBack'],
-      2,
-    ]);
-  });
-
-  test('is told from a harmless one, which is watched in silence and then forgotten', () => {
-    const site = new Site().edit({ 'health-check-port': '82' });
-    expect([site.reasons, site.plan.watches?.length]).toEqual([[], 1]);
-    expect(worldOf(site.pass(2 * MINUTE).state).specs[0]?.record.edits).toBeUndefined();
   });
 });
 

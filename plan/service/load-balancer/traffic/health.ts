@@ -1,5 +1,6 @@
 // What Hetzner's health checks say. A target without health data is neither healthy nor unhealthy.
-import type { Target } from '../../../../hetzner/load-balancer.js';
+import type { Listener, LoadBalancer, Target } from '../../../../hetzner/load-balancer.js';
+import { SECOND } from '../../../../lib/time.js';
 
 /** The ports on which at least one of these targets is healthy. */
 export function healthyPorts(...targets: (Target | undefined)[]): number[] {
@@ -32,4 +33,14 @@ export function isUndecided({ health }: Target): boolean {
 
 export function isPrivate(target: Target): boolean {
   return target.kind !== 'ip' && target.private;
+}
+
+/** Those of the ports that still have a listener. */
+export function withListener(ports: number[], { listeners }: LoadBalancer): number[] {
+  return ports.filter((port) => listeners.some((listener) => listener.port === port));
+}
+
+/** The time in ms within which Hetzner's checks surely reach a verdict on a target. */
+export function roundOfChecks({ checkInterval = 15, checkRetries = 3, checkTimeout = 10 }: Listener): number {
+  return (checkInterval * (checkRetries + 1) + checkTimeout) * SECOND;
 }

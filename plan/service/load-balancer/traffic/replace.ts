@@ -1,102 +1,128 @@
 // A target that is no longer wanted stays as long as it serves a port that no wanted target serves yet.
 import type { Target } from '../../../../hetzner/load-balancer.js';
-import { blocked, some, warning } from '../../../problem.js';
-import { annotations, type Options } from '../../annotations.js';
+import { blocked, some, warning, type Problem } from '../../../problem.js';
+import { advance, describeTimeout, type Rollout } from '../../../rollout.js';
+import { annotations } from '../../annotations.js';
+import { targetKey, type Change } from '../../changes.js';
+import { rollBackStep } from '../../roll-back.js';
 import type { Candidate, Candidates } from '../candidates.js';
-import { targetKey } from '../../changes.js';
-import type { World } from '../../world.js';
+import type { RolloutContext, RolloutPlan } from './context.js';
 import { healthyPorts, isDispensable, isPrivate, serves } from './health.js';
-import { describeTimeout, isOverdue, rollBack, waitSince, type Trial, type TrialPlan } from './trial.js';
 
 export interface Replacement {
-  /** The targets that are no longer wanted. */
-  surplus: Target[];
+  /** The targets that the load balancer is to have. */
   chosen: Candidate[];
+  /** Those that it has, by key. */
   present: Map<string, Target>;
-  candidates: Candidates;
+  holders: Candidates['holders'];
+  context: RolloutContext;
 }
 
-/** Those of the surplus that must stay for now. */
-export function protectedOf(scene: Replacement, options: Options, world: World, trial: Trial): Target[] {
-  const { surplus, chosen, candidates } = scene;
-  const keepsLast = world.policy.keepLastTargets === true && !options.allowEmpty;
-  const successors = arrived(scene);
+interface Situation extends Replacement {
+  /** The unwanted targets that must stay for now. */
+  kept: Target[];
+}
+
+/** It has no steps of its own: it holds back removals that the plan for the targets would otherwise make. */
+const replaceTargets: Rollout<Situation, Change, 'awaitingSuccessor' | 'keepingOld'> = {
+  name: 'replaceTargets',
+  phases: {
+    awaitingSuccessor: {
+      exitEarly: (situation, { isOverdue }) => (isOverdue && !canRollBack(situation) ? 'keepingOld' : undefined),
+      isDone: ({ kept }) => kept.length === 0,
+      next: 'end',
+      onTimeout: 'end',
+      rollBack: returnToFormerKind,
+      report: (situation, timer) =>
+        timer.wait(
+          'WaitingForHealth',
+          `${namesOfKept(situation)}: stays a target until one of these is healthy: ${namesOfSuccessors(situation)}`,
+        ),
+    },
+    // Nothing was taken away, so there is nothing to put back. The sweep notices if a successor turns healthy after all.
+    keepingOld: { isDone: ({ kept }) => kept.length === 0, next: 'end', report: successorsUnhealthy },
+  },
+};
+
+/** Those of the `surplus` that must stay for now. `keepsLast`: they also stay if no target at all is wanted. */
+export function targetsToKeep(surplus: Target[], replacement: Replacement, keepsLast: boolean): Target[] {
+  const { chosen, present, holders, context } = replacement;
+  // A target that is about to be switched to its other address vouches for nothing.
+  const successors = chosen.map(({ target }) => {
+    const existing = present.get(targetKey(target));
+    return existing && isPrivate(existing) === isPrivate(target) ? existing : undefined;
+  });
   return surplus.filter((target) => {
-    const holder = candidates.holders.get(targetKey(target));
+    const holder = holders.get(targetKey(target));
     // The target of a Node that is deleted, or excluded from all load balancers, goes at once.
     if (!holder && target.kind !== 'selector') return false;
-    const isGuarded = holder?.isDraining === true || (chosen.length === 0 ? keepsLast : trial.timeout > 0);
+    const isGuarded = holder?.isDraining === true || (chosen.length === 0 ? keepsLast : context.clock.timeout > 0);
     return isGuarded && !serves(successors, healthyPorts(target));
   });
 }
 
-/** At the type's limit, one of the protected makes room for the first of its successors. */
-export function firstToMakeRoom(kept: Target[], scene: Replacement): Target | undefined {
-  const hasSuccessor = scene.chosen.some(({ target }) => scene.present.has(targetKey(target)));
+/** At the type's limit, one of the kept targets makes room for the first of its successors. */
+export function firstToMakeRoom(kept: Target[], { chosen, present }: Replacement): Target | undefined {
+  const hasSuccessor = chosen.some(({ target }) => present.has(targetKey(target)));
   return hasSuccessor ? undefined : kept.find((target) => isDispensable(target, kept));
 }
 
-/** Says why targets are kept, and waits for their successors. `isClearingUp`: some that were kept can go now. */
-export function planWaiting(kept: Target[], scene: Replacement, trial: Trial, isClearingUp: boolean): TrialPlan {
-  const { chosen, candidates } = scene;
-  const { leads, record, now } = trial;
-  const plan: TrialPlan = {
-    changes: [],
-    problems: [],
-    record: { replacing: isClearingUp ? record.replacing : undefined },
-  };
-  if (kept.length === 0 || !leads) return plan;
-
-  const holders = kept.map((target) => candidates.holders.get(targetKey(target)));
-  const old = some(kept.map((target, index) => holders[index]?.node ?? targetKey(target)));
-  const draining = warning('LastTargetsKept', `${old}: cordoned, but no other target is healthy, so it stays a target`);
-  const isDraining = holders.every((holder) => holder?.isDraining);
-  if (chosen.length === 0) {
-    const message = `${old}: no longer selected, but the last healthy targets stay: correct ${annotations.nodeSelector.key}, or set ${annotations.allowEmpty.key} to "true"`;
-    return { ...plan, problems: [isDraining ? draining : blocked('LastTargetsKept', message)] };
-  }
-
-  const since = record.replacing?.edit === trial.edit ? record.replacing.since : now;
-  // At the type's limit, the others have not been tried.
-  const tried = chosen.filter(({ target }) => scene.present.has(targetKey(target)));
-  const successors = some((tried.length > 0 ? tried : chosen).map(({ node, target }) => node ?? targetKey(target)));
-  const message = `${old}: stays a target until one of these is healthy: ${successors}`;
-  const wait = waitSince(
-    trial,
-    since,
-    { operation: 'replaceTargets', condition: 'targetHealthy' },
-    'WaitingForHealth',
-    message,
+/** Says why targets are kept, and waits for their successors. */
+export function planReplacement(kept: Target[], replacement: Replacement): RolloutPlan {
+  const { leads, record, edit, clock } = replacement.context;
+  const situation = { ...replacement, kept };
+  const none = { changes: [], problems: [], record: { replacing: undefined } };
+  if (!leads) return none;
+  const isDraining = kept.length > 0 && kept.every((one) => replacement.holders.get(targetKey(one))?.isDraining);
+  const draining = warning(
+    'LastTargetsKept',
+    `${namesOfKept(situation)}: cordoned, but no other target is healthy, so it stays a target`,
   );
-  plan.record.replacing = { since, edit: trial.edit };
-  if (!isOverdue(trial, since)) return { ...plan, problems: [wait] };
-
-  const why = `${successors}: not healthy within ${describeTimeout(trial)}`;
-  const [former] = kept.filter((target) => target.kind !== 'ip');
-  const hasChangedKind =
-    former && [...kept, ...chosen.map(({ target }) => target)].some(({ kind }) => kind === 'selector');
-  if (hasChangedKind && !trial.undone) {
-    const selector = kept.find((target) => target.kind === 'selector')?.selector ?? null;
-    const undone = { edit: trial.edit, why, selector, private: isPrivate(former) };
-    const step = rollBack(record, 'replaceTargets', `the change of targets, for ${why}`, {
-      undone,
-      replacing: undefined,
-    });
-    return { ...plan, changes: [step], problems: [wait] };
+  if (kept.length > 0 && replacement.chosen.length === 0) {
+    const message = `${namesOfKept(situation)}: no longer selected, but the last healthy targets stay: correct ${annotations.nodeSelector.key}, or set ${annotations.allowEmpty.key} to "true"`;
+    return { ...none, problems: [isDraining ? draining : blocked('LastTargetsKept', message)] };
   }
-  // Nothing was taken away, so there is nothing to put back. The sweep notices if a successor turns healthy after all.
-  const room = tried.length < chosen.length ? `make room for the others with a larger ${annotations.type.key}, ` : '';
-  const cure = `check their firewall and pods, ${room}or take the edit back`;
-  return {
-    ...plan,
-    problems: [isDraining ? draining : blocked('TargetsUnhealthy', `${why}, so ${old} stays a target: ${cure}`)],
-  };
+
+  const stored = record.replacing?.edit === edit ? record.replacing : { phase: 'awaitingSuccessor', since: clock.now };
+  const { progress, steps, problems } = advance(replaceTargets, stored, situation, clock);
+  return { changes: steps, problems, record: { replacing: progress && { ...progress, edit } } };
 }
 
-/** The wanted targets that are there, and are not about to be switched. */
-function arrived({ chosen, present }: Replacement): (Target | undefined)[] {
-  return chosen.map(({ target }) => {
-    const existing = present.get(targetKey(target));
-    return existing && isPrivate(existing) === isPrivate(target) ? existing : undefined;
-  });
+function namesOfKept({ kept, holders }: Situation): string {
+  return some(kept.map(targetKey).map((key) => holders.get(key)?.node ?? key));
+}
+
+/** At the type's limit, not all successors have been added. */
+function triedOf({ chosen, present }: Situation): Candidate[] {
+  return chosen.filter(({ target }) => present.has(targetKey(target)));
+}
+
+function namesOfSuccessors(situation: Situation): string {
+  const tried = triedOf(situation);
+  return some((tried.length > 0 ? tried : situation.chosen).map(({ node, target }) => node ?? targetKey(target)));
+}
+
+function whyGivenUp(situation: Situation): string {
+  return `${namesOfSuccessors(situation)}: not healthy within ${describeTimeout(situation.context.clock)}`;
+}
+
+/** Only a change to or from a label selector can be undone. Which Nodes a node selector used to match is not stored. */
+function canRollBack({ kept, chosen, context }: Situation): boolean {
+  const involvesSelector = [...kept, ...chosen.map(({ target }) => target)].some(({ kind }) => kind === 'selector');
+  return involvesSelector && kept.some(({ kind }) => kind !== 'ip') && !context.undone;
+}
+
+function returnToFormerKind(situation: Situation): Change {
+  const { kept, context } = situation;
+  const why = whyGivenUp(situation);
+  const selector = kept.find((target) => target.kind === 'selector')?.selector ?? null;
+  const undone = { edit: context.edit, why, selector, private: kept.find((target) => target.kind !== 'ip')?.private };
+  return rollBackStep(context.record, `the change of targets (${why})`, { undone, replacing: undefined });
+}
+
+function successorsUnhealthy(situation: Situation): Problem {
+  const isFull = triedOf(situation).length < situation.chosen.length;
+  const room = isFull ? `make room for the others with a larger ${annotations.type.key}, ` : '';
+  const cure = `check their firewall and pods, ${room}or take the edit back`;
+  return blocked('TargetsUnhealthy', `${whyGivenUp(situation)}, so ${namesOfKept(situation)} stays a target: ${cure}`);
 }

@@ -1,132 +1,177 @@
 // No call switches a target between its public and its private address: it is removed and added again. So one goes
 // first, and the next only once that is healthy.
 import type { LoadBalancer, Target } from '../../../../hetzner/load-balancer.js';
-import type { Candidate } from '../candidates.js';
+import type { Problem } from '../../../problem.js';
+import { advance, describeTimeout, type Rollout, type Timer } from '../../../rollout.js';
 import { removalOf, targetKey, type Change } from '../../changes.js';
-import type { AppliedRecord } from '../../record.js';
-import { healthyPorts, isDispensable, isHealthy, isPrivate, isUndecided, serves } from './health.js';
-import { describeTimeout, isOverdue, partOf, rollBack, waitSince, type Trial, type TrialPlan } from './trial.js';
+import { rollBackStep } from '../../roll-back.js';
+import type { Candidate } from '../candidates.js';
+import type { RolloutContext, RolloutPlan } from './context.js';
+import { healthyPorts, isDispensable, isHealthy, isPrivate, isUndecided, serves, withListener } from './health.js';
 
 /** A target as it is, and as it should be. */
 export interface Switch extends Candidate {
   existing: Target;
 }
 
-type Switching = NonNullable<AppliedRecord['switching']>;
+/** The one target that is being switched. */
+interface Situation {
+  loadBalancer: LoadBalancer;
+  candidate: Candidate;
+  /** The ports that it must serve again. */
+  ports: number[];
+  /** A label selector is every target at once, so this one of its servers is added beside it to carry the traffic. */
+  bridge?: number;
+  context: RolloutContext;
+}
 
-const WAIT = { operation: 'switchTargets', condition: 'targetHealthy' } as const;
+const switchTargets: Rollout<Situation, Change, 'checking' | 'bridging' | 'switching'> = {
+  name: 'switchTargets',
+  phases: {
+    // Only for a port's one healthy target: another may yet turn healthy, and spare the port a gap.
+    checking: {
+      isDone: ({ loadBalancer }, { isOverdue }) => isOverdue || !loadBalancer.targets.some(isUndecided),
+      next: 'bridging',
+      report: (_, timer) =>
+        timer.wait('WaitingForHealth', 'The only healthy target is switched once Hetzner has checked the others'),
+    },
+    bridging: {
+      steps: addBridge,
+      isDone: (situation) => !lacksBridge(situation),
+      next: 'switching',
+      onTimeout: 'end',
+      rollBack: switchBack,
+      report: waitForHealth,
+    },
+    switching: {
+      steps: removeAndAdd,
+      exitEarly: (situation) => (lacksBridge(situation) ? 'bridging' : undefined),
+      isDone: (situation) => isSwitched(situation) && serves([existingOf(situation)], situation.ports),
+      next: 'end',
+      onTimeout: 'end',
+      rollBack: switchBack,
+      report: waitForHealth,
+    },
+  },
+};
 
-/** `isAdding`: other targets are about to be added. */
-export function planSwitches(
-  loadBalancer: LoadBalancer,
-  switches: Switch[],
-  chosen: Candidate[],
-  trial: Trial,
-  isAdding: boolean,
-): TrialPlan {
-  const { id, targets } = loadBalancer;
-  const { record, undone, now } = trial;
-  const atOnce = (some: Switch[]): TrialPlan => ({
-    changes: some.flatMap((one) => changesFor(id, one)),
+export interface Switches {
+  loadBalancer: LoadBalancer;
+  pending: Switch[];
+  /** All targets that the load balancer is to have. */
+  chosen: Candidate[];
+  /** Other targets are about to be added. */
+  isAdding: boolean;
+  /** Under `externalTrafficPolicy: Local`, a Node without a pod is unhealthy as a matter of course. */
+  isLocal: boolean;
+}
+
+/** Runs the rollout for one target after the other. Those that serve nobody need none. */
+export function planSwitches(switches: Switches, context: RolloutContext): RolloutPlan {
+  const { loadBalancer, pending, chosen } = switches;
+  const { record, undone, clock } = context;
+  const atOnce = (some: Switch[]): RolloutPlan => ({
+    changes: some.flatMap((one) => changesFor(loadBalancer.id, one)),
     problems: [],
-    record: { switching: undefined },
+    record: { switching: undefined, checkingSince: undefined },
   });
-  if (undone?.private !== undefined) {
-    // Nodes that joined meanwhile were added the new way too.
-    const plan = atOnce(
-      switches.filter(({ target, existing }) => targetKey(target) === undone.target || !isHealthy(existing)),
-    );
-    return trial.leads ? { ...plan, changes: partOf('switchTargets', plan.changes) } : plan;
-  }
-  const serving = switches.filter(({ existing }) => isHealthy(existing));
-  const idle = switches.filter((one) => !serving.includes(one));
-  if (trial.timeout === 0 || (serving.length === 0 && !record.switching)) return atOnce(switches);
-  if (!trial.leads) return atOnce([]);
+  const idle = pending.filter(({ existing }) => !isHealthy(existing));
+  // Nodes that joined during the failed switch were added the new way too.
+  if (undone?.private !== undefined)
+    return atOnce(pending.filter((one) => targetKey(one.target) === undone.target || idle.includes(one)));
+  if (clock.timeout === 0 || (idle.length === pending.length && !record.switching)) return atOnce(pending);
+  if (!context.leads) return atOnce([]);
 
-  const { switching } = record;
-  const piece = chosen.find(
-    ({ target }) => targetKey(target) === switching?.target && isPrivate(target) === switching.private,
+  const run = (phase: string, since: number, one: Pick<Situation, 'candidate' | 'ports' | 'bridge'>): RolloutPlan => {
+    const { candidate, ports, bridge } = one;
+    const situation = { ...one, loadBalancer, ports: withListener(ports, loadBalancer), context };
+    const { progress, steps, problems } = advance(switchTargets, { phase, since }, situation, clock);
+    const checkingSince = progress?.phase === 'checking' ? progress.since : undefined;
+    const target = { target: targetKey(candidate.target), private: isPrivate(candidate.target), ports, bridge };
+    const switching = progress && checkingSince === undefined ? { ...progress, ...target } : undefined;
+    return { changes: steps, problems, record: { switching, checkingSince } };
+  };
+
+  const stored = record.switching;
+  const candidate = chosen.find(
+    ({ target }) => targetKey(target) === stored?.target && isPrivate(target) === stored.private,
   );
-  const underWay = switching && piece && planPiece(loadBalancer, piece, switching, trial);
-  if (underWay) return underWay;
+  const underWay = stored && candidate && run(stored.phase, stored.since, { ...stored, candidate });
+  if (underWay?.record.switching) return underWay;
 
-  const next =
-    serving.find(({ existing }) => existing.kind === 'server' && isDispensable(existing, targets)) ?? serving[0];
+  const serving = pending.filter((one) => !idle.includes(one));
+  const isSpare = ({ existing }: Switch): boolean => isDispensable(existing, loadBalancer.targets);
+  const next = serving.find((one) => one.existing.kind === 'server' && isSpare(one)) ?? serving[0];
   if (!next) return atOnce(idle);
-  // A selector is every target at once, so one of its servers is added beside it, and carries the traffic meanwhile.
+  const ports = healthyPorts(next.existing);
   const bridge = next.existing.health?.find(({ status }) => status === 'healthy')?.server;
-  let first: Candidate = next;
-  if (bridge === undefined && !isDispensable(next.existing, targets)) {
-    // It is a port's only healthy target, so others get their chance first.
-    if (idle.length > 0 || isAdding) return atOnce(idle);
-    const since = record.checkingSince ?? now;
-    if (targets.some(isUndecided) && !isOverdue(trial, since)) return holdBack(next, trial, since);
-    // A server that is unhealthy the new way is the trial. Only without such a one is the gap forced.
-    const isWitness = ({ target }: Candidate): boolean =>
-      target.kind === 'server' &&
-      targets.some(
-        (one) => targetKey(one) === targetKey(target) && isPrivate(one) === target.private && !isHealthy(one),
-      );
-    if (!trial.isLocal) first = chosen.find(isWitness) ?? next;
-  }
-  const begun = {
-    target: targetKey(first.target),
-    private: isPrivate(first.target),
-    ports: healthyPorts(next.existing),
-    bridge,
-    since: now,
-  };
-  return planPiece(loadBalancer, first, begun, trial) ?? atOnce([]);
+  if (bridge !== undefined || isSpare(next)) return run('bridging', clock.now, { candidate: next, ports, bridge });
+
+  // It is a port's only healthy target, so the others get their chance first.
+  if (idle.length > 0 || switches.isAdding) return atOnce(idle);
+  return run('checking', record.checkingSince ?? clock.now, { candidate: failingTheNewWay(switches) ?? next, ports });
 }
 
-/** Undefined once the target is healthy at its new address. */
-function planPiece(
-  { id, targets, listeners }: LoadBalancer,
-  piece: Candidate,
-  switching: Switching,
-  trial: Trial,
-): TrialPlan | undefined {
-  const ports = switching.ports.filter((port) => listeners.some((listener) => listener.port === port));
-  const existing = targets.find((target) => targetKey(target) === switching.target);
-  const isSwitched = existing !== undefined && isPrivate(existing) === switching.private;
-  if (isSwitched && serves([existing], ports)) return undefined;
-
-  const { bridge: server, private: isToBePrivate } = switching;
-  const bridge = targets.find((target) => target.kind === 'server' && target.id === server);
-  const awaitsBridge =
-    server !== undefined && existing !== undefined && !isSwitched && !(bridge && serves([bridge], ports));
-  const changes: Change[] = [];
-  if (awaitsBridge && !bridge)
-    changes.push({ kind: 'addTarget', id, target: { kind: 'server', id: server, private: isToBePrivate } });
-  // One that is missing is added like any other.
-  if (existing && !isSwitched && !awaitsBridge) changes.push(...changesFor(id, { ...piece, existing }));
-
-  // The selector's own checks begin only after the bridge's.
-  const since = switching.since + (server === undefined || awaitsBridge ? 0 : trial.timeout);
-  const [name, way] = [piece.node ?? switching.target, isToBePrivate ? 'private' : 'public'];
-  const message = `Targets are switched to their ${way} addresses one at a time, and ${name} is not yet healthy there`;
-  const problems = [waitSince(trial, since, WAIT, 'WaitingForHealth', message)];
-  if (!isOverdue(trial, since)) return { changes: partOf('switchTargets', changes), problems, record: { switching } };
-
-  const cause = isToBePrivate ? "a firewall or the network's routes" : 'a firewall';
-  const why = `${name} was not healthy at its ${way} address within ${describeTimeout(trial)}, perhaps for ${cause}`;
-  const undone = { edit: trial.edit, why, target: switching.target, private: !isToBePrivate };
-  const step = rollBack(trial.record, 'switchTargets', `the switch of ${name} to its ${way} address`, {
-    undone,
-    switching: undefined,
-  });
-  return { changes: [step], problems, record: { switching } };
+/** A server that is unhealthy at its new address can show that the switch fails, without a gap in traffic. */
+function failingTheNewWay({ loadBalancer, chosen, isLocal }: Switches): Candidate | undefined {
+  const isFailing = (wanted: Target): boolean =>
+    loadBalancer.targets.some(
+      (one) => targetKey(one) === targetKey(wanted) && isPrivate(one) === isPrivate(wanted) && !isHealthy(one),
+    );
+  return isLocal ? undefined : chosen.find(({ target }) => target.kind === 'server' && isFailing(target));
 }
 
-function holdBack({ node, target }: Switch, trial: Trial, since: number): TrialPlan {
-  const message = `${node ?? targetKey(target)} is the only healthy target, so it is switched once the others have been checked`;
-  return {
-    changes: [],
-    problems: [waitSince(trial, since, WAIT, 'WaitingForHealth', message)],
-    record: { switching: undefined, checkingSince: since },
-  };
+function existingOf({ loadBalancer, candidate }: Situation): Target | undefined {
+  return loadBalancer.targets.find((target) => targetKey(target) === targetKey(candidate.target));
+}
+
+function isSwitched(situation: Situation): boolean {
+  const existing = existingOf(situation);
+  return existing !== undefined && isPrivate(existing) === isPrivate(situation.candidate.target);
+}
+
+function bridgeOf({ loadBalancer, bridge }: Situation): Target | undefined {
+  return loadBalancer.targets.find((target) => target.kind === 'server' && target.id === bridge);
+}
+
+function lacksBridge(situation: Situation): boolean {
+  const isNeeded = situation.bridge !== undefined && existingOf(situation) !== undefined && !isSwitched(situation);
+  const bridge = bridgeOf(situation);
+  return isNeeded && !(bridge && serves([bridge], situation.ports));
+}
+
+function addBridge(situation: Situation): Change[] {
+  const { loadBalancer, candidate, bridge } = situation;
+  if (bridge === undefined || bridgeOf(situation)) return [];
+  const target = { kind: 'server', id: bridge, private: isPrivate(candidate.target) } as const;
+  return [{ kind: 'addTarget', id: loadBalancer.id, target }];
+}
+
+/** A target that is already removed is added like any other that is missing. */
+function removeAndAdd(situation: Situation): Change[] {
+  const existing = existingOf(situation);
+  if (!existing || isSwitched(situation)) return [];
+  return changesFor(situation.loadBalancer.id, { ...situation.candidate, existing });
 }
 
 function changesFor(id: number, { existing, target, node }: Switch): Change[] {
   return [removalOf(id, existing, node), { kind: 'addTarget', id, target, node }];
+}
+
+function describe({ node, target }: Candidate): { name: string; way: string } {
+  return { name: node ?? targetKey(target), way: isPrivate(target) ? 'private' : 'public' };
+}
+
+function waitForHealth({ candidate }: Situation, timer: Timer): Problem {
+  const { name, way } = describe(candidate);
+  const message = `Targets are switched to their ${way} addresses one at a time, and ${name} is not yet healthy there`;
+  return timer.wait('WaitingForHealth', message);
+}
+
+function switchBack({ candidate, context: { record, edit, clock } }: Situation): Change {
+  const { name, way } = describe(candidate);
+  const cause = way === 'private' ? "a firewall or the network's routes" : 'a firewall';
+  const why = `${name} was not healthy at its ${way} address within ${describeTimeout(clock)}, perhaps because of ${cause}`;
+  const undone = { edit, why, target: targetKey(candidate.target), private: !isPrivate(candidate.target) };
+  return rollBackStep(record, `the switch of ${name} to its ${way} address`, { undone, switching: undefined });
 }

@@ -1,0 +1,49 @@
+// What the rollouts of one load balancer go by.
+import type { LoadBalancer } from '../../../../hetzner/load-balancer.js';
+import type { Clock } from '../../../rollout.js';
+import { targetKey, type PassState, type Plan } from '../../changes.js';
+import type { AppliedRecord } from '../../record.js';
+import { asksForRetry, clockOf, editOf } from '../../roll-back.js';
+import type { World } from '../../world.js';
+import type { Group } from '../group.js';
+import { isPrivate } from './health.js';
+
+export interface RolloutContext {
+  /** How far the rollouts have come. For a shared load balancer, the oldest member keeps that. */
+  record: AppliedRecord;
+  /** Only that member's whole passes begin, advance and undo a rollout. Others just keep out of its way. */
+  leads: boolean;
+  clock: Clock;
+  /** The hash of all that is asked for. */
+  edit: string;
+  /** An operator asks for another try. */
+  isRetry: boolean;
+  /** What was undone, as long as it is to stay so. */
+  undone?: AppliedRecord['undone'];
+}
+
+/** With the fields of the record that must be stored before the changes are made. */
+export interface RolloutPlan extends Plan {
+  record: Partial<AppliedRecord>;
+}
+
+export function rolloutContext(
+  { targets }: LoadBalancer,
+  group: Group,
+  world: Pick<World, 'now' | 'pauses' | 'policy' | 'network'>,
+  pass: PassState & { isPartner?: boolean },
+): RolloutContext {
+  const { record, service } = group.oldest;
+  const { undone } = record;
+  const edit = editOf(group, world);
+  const isRetry = asksForRetry(pass);
+  const leads = service.uid === group.subject.service.uid && !pass.targetsOnly && !pass.isPartner;
+
+  // Another try must not begin while the last one's target is still broken, or it would break a second one.
+  const isPuttingBack =
+    record.network?.phase === 'returning' ||
+    targets.some((one) => targetKey(one) === undone?.target && isPrivate(one) !== undone.private);
+  // An edit with a bad value is no reason for another try.
+  const staysUndone = isPuttingBack || group.invalid.size > 0 || (undone?.edit === edit && !(isRetry && leads));
+  return { record, leads, clock: clockOf(group, world), edit, isRetry, undone: staysUndone ? undone : undefined };
+}
