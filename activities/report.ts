@@ -62,6 +62,8 @@ export interface Health {
   since: string;
   /** When Lotse last read it. */
   checkedAt?: string;
+  /** A Service's ports that have no healthy target. */
+  portsDown?: number[];
 }
 
 export interface HealthNote {

@@ -2,6 +2,7 @@
 import type { Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
 import { ANY_AGE, HOUR, monotonicNow } from '../../lib/time.js';
+import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { hasOnlyAddresses, usesAddresses } from '../../plan/service/address/address.js';
 import { isAddressChange } from '../../plan/service/address/changes.js';
 import { targetKeysOf } from '../../plan/service/load-balancer/candidates.js';
@@ -60,6 +61,8 @@ export class Observer {
       serviceWithUid: (uid) => (keysByUid ??= new Map(services.map((one) => [one.uid, one.key]))).get(uid),
       nodes: cluster.nodes.all,
       endpoints: (key) => slices.all.flatMap(({ service, readyNodes }) => (service === key ? readyNodes : [])),
+      endpointSlices: (key) => (slices.isLoaded ? slices.all.filter(({ service }) => service === key) : undefined),
+      shareLeft: (key) => project.transport.budget.shares.left(serviceWorkflowId(key)),
       projectConfirmed: isProjectConfirmed(this.clients),
       loadBalancers: project.loadBalancers.known,
       types: project.loadBalancerTypes.last ?? [],

@@ -2,7 +2,7 @@ import type { LoadBalancer, LoadBalancerType } from '../../hetzner/load-balancer
 import type { Location } from '../../hetzner/locations.js';
 import type { Certificate, Network, Server } from '../../hetzner/resources.js';
 import type { RobotServer } from '../../hetzner/robot.js';
-import type { Node } from '../../kube/objects.js';
+import type { EndpointSlice, Node } from '../../kube/objects.js';
 import type { AddressWorld } from './address/address.js';
 import type { Pauses } from '../pause.js';
 import type { LoadBalancerPolicy } from '../policy.js';
@@ -21,6 +21,10 @@ export interface World {
   nodes: Node[];
   /** Names of the Nodes with a ready endpoint of a Service. */
   endpoints: (serviceKey: string) => string[];
+  /** A Service's EndpointSlices. Undefined while they have not been listed, or may not be. */
+  endpointSlices?: (serviceKey: string) => EndpointSlice[] | undefined;
+  /** What is left of a Service's share of Hetzner's request budget, from 1 down to 0. */
+  shareLeft?: (serviceKey: string) => number;
   /** Whether the token is known to belong to the cluster's project. */
   projectConfirmed: boolean;
   loadBalancers: LoadBalancer[];

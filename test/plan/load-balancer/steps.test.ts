@@ -94,9 +94,7 @@ describe("a Service's steps", () => {
     const noted = recorded(subject, scene(1000));
     const [first, later] = [1001, 60_000].map((now) => planAt(noted, scene(now)));
     expect(later).toEqual(first);
-    expect(first?.problems).toMatchObject([
-      { wait: { condition: 'certificateRetryDue', operation: 'changeCertificate' } },
-    ]);
+    expect(first?.problems).toMatchObject([{ wait: { phase: 'changeCertificate: retrying' } }]);
   });
 
   it('know a refusal that has been through a history', () => {

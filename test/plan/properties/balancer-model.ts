@@ -201,7 +201,12 @@ export function stored(given: Listener): Listener {
       redirectHttp: false,
       certificates: [],
     }),
-    ...(checkProtocol !== 'tcp' && { checkPath, checkStatusCodes, checkTls }),
+    ...(checkProtocol !== 'tcp' && {
+      checkPath,
+      checkStatusCodes,
+      checkTls,
+      ...(given.checkDomain && { checkDomain: given.checkDomain }),
+    }),
   };
 }
 
