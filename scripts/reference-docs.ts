@@ -1,5 +1,9 @@
-// The reference pages, made from the declarations of settings and annotations.
+// The reference pages, made from the declarations of settings, annotations, chart values, metrics and alerts.
+import { readFileSync } from 'node:fs';
 import { format, resolveConfig } from 'prettier';
+import { isMap, parse, parseDocument, type Node, type Pair, type Scalar, type YAMLMap } from 'yaml';
+import { addressMetrics } from '../activities/service/address/metrics.js';
+import { metrics } from '../lib/metrics.js';
 import { declared, HETZNER_PREFIX, LOTSE_PREFIX } from '../plan/service/annotations.js';
 import { MAX_VALUE_LENGTH } from '../plan/service/read-annotations.js';
 import { helpOf, type Setting } from '../worker/settings/declare.js';
@@ -9,6 +13,8 @@ import * as tables from '../worker/settings/variables.js';
 const NOTICE = '<!-- Generated from the declarations in the source: run `npx vitest run test/docs --update`. -->';
 
 const code = (text: string): string => `\`${text}\``;
+
+const chartFile = (name: string): string => readFileSync(new URL(`../chart/${name}`, import.meta.url), 'utf8');
 
 function table(header: string[], rows: string[][]): string {
   const line = (cells: string[]): string => `| ${cells.map((cell) => cell.replaceAll('|', '\\|')).join(' | ')} |`;
@@ -118,5 +124,83 @@ ${annotationTable(HETZNER_PREFIX)}
 ## \`${LOTSE_PREFIX}\`
 
 ${annotationTable(LOTSE_PREFIX)}
+`);
+}
+
+/** A row for each value. A section with a comment of its own gets a row too, and `env` is explained as a whole. */
+function valueRows(map: YAMLMap, prefix = ''): string[][] {
+  return (map.items as Pair<Scalar<string>, Node>[]).flatMap(({ key, value }, index) => {
+    const name = prefix + key.value;
+    // The parser gives the comment above a section's first key to the section.
+    const comment = key.commentBefore ?? (index === 0 ? map.commentBefore : undefined) ?? '';
+    const help = comment.replace(/\s+/g, ' ').replace(/[<*]/g, '\\$&').trim();
+    if (!isMap(value) || value.items.length === 0) return [[code(name), code(JSON.stringify(value)), help]];
+    const isExplainedWhole = ['env', 'networking.network', 'monitoring.podMonitor.spec'].includes(name);
+    const section = help || isExplainedWhole ? [[code(name), '', help]] : [];
+    return isExplainedWhole ? section : [...section, ...valueRows(value, `${name}.`)];
+  });
+}
+
+export function chartValuesPage(): Promise<string> {
+  const values = parseDocument(chartFile('values.yaml')).contents as YAMLMap;
+  return page(`# Chart values
+
+${NOTICE}
+
+These are the values of the Helm chart in [values.yaml](../chart/values.yaml). Those of HCCM's chart keep their names, so
+its values file can be used as it is. \`args\` and \`env\` take Lotse's [flags and variables](configuration.md). A value
+without an explanation goes into the Kubernetes field of the same name.
+
+${table(['Value', 'Default', 'Meaning'], valueRows(values))}
+`);
+}
+
+interface AlertRule {
+  alert: string;
+  for?: string;
+  labels: { severity: string };
+  annotations: { summary: string };
+}
+
+export async function metricsPage(): Promise<string> {
+  const rows = await Promise.all(
+    [...Object.values(metrics), ...Object.values(addressMetrics)].map(async (metric) => {
+      const { name, type, help } = await metric.get();
+      const { labelNames } = metric as unknown as { labelNames: string[] };
+      return [code(name), String(type), labelNames.map(code).join(', '), help];
+    }),
+  );
+  const { groups } = parse(chartFile('alerts.yaml')) as { groups: { rules: AlertRule[] }[] };
+  const alerts = groups
+    .flatMap(({ rules }) => rules)
+    .map((rule) => [
+      code(rule.alert),
+      rule.labels.severity,
+      rule.for ?? '',
+      rule.annotations.summary.replace(/\{\{ \$(?:labels\.)?(\w+).*?\}\}/g, '_$1_'),
+    ]);
+  return page(`# Metrics and alerts
+
+${NOTICE}
+
+Lotse serves Prometheus metrics at \`/metrics\` on \`HCLOUD_METRICS_ADDRESS\`, by default port 8233. With several replicas,
+only the leader's values count. The \`lotse_*\` metrics name Services, Nodes and addresses, so they are served only to
+loopback, private addresses, and the cluster's Nodes and pods.
+
+## Metrics
+
+Those without the prefix \`lotse_\` have HCCM's names, so that existing dashboards keep working. HCCM's
+\`cloud_controller_manager_server_cache_requests_total\` has no counterpart, and
+\`cloud_controller_manager_operations_total\` does not count HCCM's inner functions. The label \`limit\` names one of
+[Robot's limits](robot.md#limits-and-budgets): \`server\`, \`reset\`, \`boot\`, \`failover\`, \`reset-post\` or \`failover-post\`.
+
+${table(['Metric', 'Type', 'Labels', 'Meaning'], rows)}
+
+## Alerts
+
+With the Prometheus Operator, the chart's value \`monitoring.prometheusRule.enabled\` installs
+[these rules](../chart/alerts.yaml), and \`monitoring.podMonitor.enabled\` has the metrics scraped.
+
+${table(['Alert', 'Severity', 'After', 'Meaning'], alerts)}
 `);
 }

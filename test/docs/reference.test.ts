@@ -1,10 +1,11 @@
 import { expect, test } from 'vitest';
-import { annotationsPage, configurationPage } from '../../scripts/reference-docs.js';
+import { annotationsPage, chartValuesPage, configurationPage, metricsPage } from '../../scripts/reference-docs.js';
 
-test('the configuration page matches the declared settings', async () => {
-  await expect(await configurationPage()).toMatchFileSnapshot('../../docs/configuration.md');
-});
-
-test('the annotations page matches the declared annotations', async () => {
-  await expect(await annotationsPage()).toMatchFileSnapshot('../../docs/annotations.md');
+test.each([
+  ['configuration.md', configurationPage],
+  ['annotations.md', annotationsPage],
+  ['chart-values.md', chartValuesPage],
+  ['metrics.md', metricsPage],
+])('%s matches the declarations in the source', async (name, generate) => {
+  await expect(await generate()).toMatchFileSnapshot(`../../docs/${name}`);
 });
