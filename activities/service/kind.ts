@@ -1,6 +1,7 @@
 import { serviceInputs } from '../../plan/service/relevance.js';
 import type { Kind } from '../kind.js';
 import { emptyReport } from '../report.js';
+import { addressPriority } from './address/priority.js';
 import { publishAllHealth } from './health.js';
 import { Observer } from './observe.js';
 import { measureServices, surveyServices } from './survey.js';
@@ -25,8 +26,10 @@ export const serviceKind: Kind<{ syncLoadBalancer: (request: ServiceRequest) => 
     const policy = context.controllers.loadBalancers;
     const observer = policy && new Observer(context, policy);
     return {
-      syncLoadBalancer: runner.reporting(async (request, task) =>
-        observer ? syncLoadBalancer(context, observer, request, task) : { ...emptyReport(), absent: true },
+      syncLoadBalancer: runner.reporting(
+        async (request, task) =>
+          observer ? syncLoadBalancer(context, observer, request, task) : { ...emptyReport(), absent: true },
+        ({ key }) => (observer ? addressPriority(observer.spec(key), () => observer.world) : 'normal'),
       ),
     };
   },

@@ -5,6 +5,7 @@ import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { affectedByPass } from '../../plan/service/address/claims.js';
 import type { Change } from '../../plan/service/changes.js';
 import { planServiceUnlessPaused } from '../../plan/service/pause.js';
+import { RETAINED } from '../../plan/service/retention.js';
 import { wantsLoadBalancer, type Spec } from '../../plan/service/spec.js';
 import type { ServiceSteps } from '../../plan/service/steps.js';
 import { isUnderWay } from '../../plan/service/load-balancer/traffic/trial.js';
@@ -133,7 +134,8 @@ async function announceEnd(
   const { problems, made } = report;
   const subject = subjectOf('Service', service);
   await reportProblems(context, subject, targetsOnly ? problems.filter(({ reason }) => reason === failure) : problems);
-  if (isSuspended(report)) return;
+  // What is retained has not been deleted, and has an Event of its own.
+  if (isSuspended(report) || problems.some(({ reason }) => reason === RETAINED)) return;
   const all = made && step ? [...done, step] : done;
   if (stateOf(problems) !== 'failed' && all.some((one) => isAtHetzner(one) || one.kind === 'release'))
     await announce(context, subject, success, all.map(({ summary }) => summary).join('; '));

@@ -193,6 +193,7 @@ describe('deleting', () => {
     await expect.poll(async () => (await stack.kube.getService('web'))?.metadata?.finalizers).toBeUndefined();
     expect((await stack.kube.getService('web'))?.status).toEqual({ loadBalancer: {} });
     expect(stack.sim.loadBalancers.list()).toEqual([]);
+    await user.remove('web');
   });
 
   it('is left to the sweep if the Service asked to retain its load balancer for a time', async () => {
