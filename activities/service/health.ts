@@ -1,8 +1,10 @@
-// Puts the health of a Service's targets in its condition, its Events and its workflow. It asks Hetzner for nothing.
+// Puts the health of a Service's targets in its condition, its Events, its metric and its workflow. It asks Hetzner for nothing.
 import { isDeepStrictEqual } from 'node:util';
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Service } from '../../kube/objects.js';
 import { messageOf } from '../../lib/errors.js';
+import { metrics } from '../../lib/metrics.js';
+import { toWallTime } from '../../lib/time.js';
 import { usesAddresses } from '../../plan/service/address/address.js';
 import { addressHealth } from '../../plan/service/address/health.js';
 import { announcedBy, planHealthEvents, type Announced } from '../../plan/service/health-events.js';
@@ -34,7 +36,7 @@ function memoryOf(context: Context): Map<string, Known> {
   return memory;
 }
 
-/** What the last sweep or `resync` found. Every pass reports it, for its workflow may be a new one. */
+/** What Lotse last found. Every pass reports it, for its workflow may be a new one. */
 export function lastHealth(context: Context, service: Service | undefined): HealthNote | undefined {
   return service && memoryOf(context).get(service.uid)?.note;
 }
@@ -71,7 +73,7 @@ export async function publishAllHealth(context: Context, survey: Survey, workflo
   );
 }
 
-/** From a load balancer that has just been read. Undefined for a Service that is not served, or is on its way out. */
+/** From the newest reading of the load balancer. Undefined for a Service that is not served, or is on its way out. */
 export async function publishHealth(
   context: Context,
   key: string,
@@ -93,9 +95,15 @@ export async function publishHealth(
   const current = service.conditions.find(({ type }) => type === HEALTHY_CONDITION);
   const before = memoryOf(context).get(service.uid);
   const { events, announced } = planHealthEvents(before?.announced ?? announcedBy(current, health), health, Date.now());
-  const note = { targets, health: { status, reason, message, since: new Date().toISOString() } };
-  const known = { ...(before && isSame(before.note, note) ? before : { note }), announced };
+  const readAt = loadBalancer && !isByAddresses ? context.project().loadBalancers.readAt(loadBalancer.id) : undefined;
+  const checkedAt = new Date(readAt === undefined ? Date.now() : toWallTime(readAt)).toISOString();
+  const portsDown = health.down.length > 0 ? { portsDown: health.down } : {};
+  const note = { targets, health: { status, reason, message, ...portsDown, since: checkedAt, checkedAt } };
+  const unchanged = before && isSame(before.note, note) ? before : undefined;
+  note.health.since = unchanged?.note.health.since ?? checkedAt;
+  const known = { note, announced, isShown: unchanged?.isShown };
   memoryOf(context).set(service.uid, known);
+  measureTargets(key, loadBalancer);
 
   const isHeldBack = pausesOf(context).observing || pauseOn('Service', service) !== undefined;
   if (!isHeldBack && !isDeepStrictEqual(current, condition)) {
@@ -108,7 +116,22 @@ export async function publishHealth(
   return known;
 }
 
+/** A port without targets has the value 0 for each kind of health, so that an alert can tell it from no port. */
+export function measureTargets(key: string, loadBalancer: LoadBalancer | undefined): void {
+  const [namespace, service] = key.split('/');
+  const checks = loadBalancer?.targets.flatMap(({ health = [] }) => health) ?? [];
+  for (const { port } of loadBalancer?.listeners ?? []) {
+    for (const health of ['healthy', 'unhealthy', 'unknown']) {
+      const count = checks.filter((check) => check.port === port && check.status === health).length;
+      metrics.targetHealth.set({ namespace, service, port, health }, count);
+    }
+  }
+}
+
 function isSame(one: Partial<HealthNote>, other: HealthNote): boolean {
-  const timeless = ({ targets, health }: Partial<HealthNote>): unknown => [targets, { ...health, since: '' }];
+  const timeless = ({ targets, health }: Partial<HealthNote>): unknown => [
+    targets,
+    { ...health, since: '', checkedAt: '' },
+  ];
   return isDeepStrictEqual(timeless(one), timeless(other));
 }

@@ -14,12 +14,14 @@ import type { ServiceSteps, TargetOwner } from '../../plan/service/steps.js';
 import { isPause } from '../../plan/pause.js';
 import type { Problem } from '../../plan/problem.js';
 import { isReady } from '../../plan/step.js';
+import type { Workflows } from '../activity.js';
 import { oldestUsable, type Context } from '../context.js';
 import { announce, reportProblems, subjectOf } from '../events.js';
 import { emptyReport, type Reading, type Report, type StepRef, type StepRequest } from '../report.js';
 import { isFirstLook, readingFor, refTo } from '../steps.js';
 import type { Task } from '../task.js';
 import { Applier } from './apply.js';
+import { recheckHealth } from './health-recheck.js';
 import type { Observer } from './observe.js';
 import { wording } from './wording.js';
 
@@ -52,6 +54,7 @@ export class Targets {
   constructor(
     private readonly context: Context,
     private readonly observer: Observer,
+    private readonly workflows: Workflows,
   ) {}
 
   keysOf(name: string): string[] {
@@ -133,6 +136,7 @@ export class Targets {
     const problems = plan.refused ?? [];
     if (spec) {
       const subject = subjectOf('Service', spec.service);
+      if (applier.result.made) recheckHealth({ context, observer, workflows: this.workflows }, key);
       for (const change of task.changes) await announce(context, subject, success, change);
       await reportProblems(context, subject, problems);
       // A refusal belongs in the Service's condition too.

@@ -2,7 +2,7 @@
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { waitFor } from '../../../testkit/stack/index.js';
 import { healthyTargets, type LoadBalancer } from '../../../simulator/index.js';
-import { eventReasons, reaches, resync, timeline } from '../../support/observe.js';
+import { eventReasons, reaches, resync, statusOf, timeline } from '../../support/observe.js';
 import { isSlowRun } from '../../support/scale.js';
 import { listenerOn, useLoadBalancers, workflowOf, type Short } from './support.js';
 
@@ -13,6 +13,7 @@ const ways = ({ targets }: LoadBalancer) =>
   targets
     .map((one) => `${one.server?.id ?? one.label_selector?.selector} ${one.use_private_ip ? 'private' : 'public'}`)
     .sort();
+const shown = () => statusOf(stack, workflowOf('web'));
 const both = (way: string) => servers.map((id) => `${id} ${way}`);
 
 beforeAll(() => {
@@ -116,6 +117,15 @@ it('a mistyped selector leaves the healthy targets, unless the Service allows it
 
   await user.annotate('web', { 'lotse/allow-empty': 'true' });
   await expect.poll(() => all().map(ways)).toEqual([[]]);
+  await expect.poll(shown).toMatchObject({ targets: { healthy: 0, total: 0 }, health: { portsDown: [80] } });
+});
+
+it("health is read again after a Node's own write, and says when", async () => {
+  await serving();
+  const joinedAt = new Date().toISOString();
+  await user.join('n3');
+  await expect.poll(shown, { timeout: 15_000 }).toMatchObject({ targets: { healthy: 3, total: 3 } });
+  expect((await shown()).health!.checkedAt! > joinedAt).toBe(true);
 });
 
 it('a cordoned Node leaves on request, but not as the last healthy target', async () => {
@@ -167,5 +177,6 @@ it('an edit that makes a port unhealthy is undone', async () => {
   expect((await user.told('web', 'ChangeRolledBack')).message).toContain('uses-proxyprotocol from false to true');
   await reaches(stack, workflowOf('web'), 'blocked');
   expect(listenerOn(all()[0], 80)?.proxyprotocol).toBe(false);
+  expect(await shown()).toMatchObject({ targets: { healthy: 2, total: 2 }, health: { status: 'True' } });
   expect((await user.ingress('web'))[0]?.ipMode).toBe('VIP');
 });
