@@ -41,6 +41,7 @@ export interface ServicePatch {
 }
 
 const namespaceSchema = z.object({ metadata: metadataSchema }).transform(({ metadata }) => metadata);
+const sliceListSchema = z.object({ items: z.array(endpointSliceSchema) });
 const serviceListSchema = z.object({ items: z.array(serviceSchema) });
 
 /** Nodes and Services: what is known of them, and every write to them. It needs no permission that HCCM lacks. */
@@ -86,6 +87,20 @@ export class Cluster {
     if (items[0]) return this.services.note(items[0]);
     if (this.services.get(key)) await this.services.refresh();
     return undefined;
+  }
+
+  /** Brings the EndpointSlices of one Service up to date, whatever the state of the watch. */
+  async readEndpointSlices({ key, namespace, name }: Service): Promise<void> {
+    const path = `/apis/discovery.k8s.io/v1/namespaces/${namespace}/endpointslices`;
+    const { items } = await this.api.list(
+      path,
+      { labelSelector: `kubernetes.io/service-name=${name}` },
+      sliceListSchema,
+    );
+    for (const slice of items) this.endpointSlices.note(slice);
+    const isGone = (known: EndpointSlice): boolean =>
+      known.service === key && !items.some(({ uid }) => uid === known.uid);
+    if (this.endpointSlices.all.some(isGone)) await this.endpointSlices.refresh();
   }
 
   /** Fails with 409 if the Node has changed since it was read. */

@@ -56,7 +56,7 @@ export const metrics = {
   }),
   targetHealth: new Gauge({
     name: 'lotse_load_balancer_targets',
-    help: 'Targets of each Service port by health, as of the last sweep.',
+    help: 'Targets of each Service port by health, as Lotse last read them.',
     labelNames: ['namespace', 'service', 'port', 'health'],
   }),
   orphans: new Gauge({

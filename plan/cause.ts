@@ -40,6 +40,8 @@ export function nodeCause(before: Node | undefined, after: Node | undefined): st
   const told = summary([
     before.deleting !== after.deleting && 'is being deleted',
     before.ready !== after.ready && (after.ready ? 'became Ready' : 'is no longer Ready'),
+    !before.cordoned !== !after.cordoned && (after.cordoned ? 'was cordoned' : 'was uncordoned'),
+    !before.isShuttingDown && after.isShuttingDown === true && 'is shutting down',
     hasTaint(before, SCALE_DOWN_TAINT) !== isScalingDown &&
       `${isScalingDown ? 'got' : 'lost'} the taint ${SCALE_DOWN_TAINT}`,
     !isUninitialized(before) && isUninitialized(after) && 'was tainted as uninitialised again',
@@ -80,7 +82,7 @@ export function podsCause(before: EndpointSlice | undefined, after: EndpointSlic
     some(one?.readyNodes.filter((name) => !other?.readyNodes.includes(name)) ?? []);
   const [came, went] = [only(after, before), only(before, after)];
   const told = summary([came && `got a ready pod on ${came}`, went && `lost a ready pod on ${went}`]);
-  return `Service ${(after ?? before)?.service} ${told}`;
+  return `Service ${(after ?? before)?.service} ${told || 'had its pods replaced or stopped'}`;
 }
 
 function fieldsOf({ type, loadBalancerClass, ports, sourceRanges, healthCheckNodePort }: Service): Texts {

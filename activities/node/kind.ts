@@ -36,7 +36,7 @@ export const nodeKind: Kind<{
   activities(context, runner) {
     const policy = context.controllers.loadBalancers;
     const routes = new Routes(context);
-    const targets = policy && new Targets(context, new Observer(context, policy));
+    const targets = policy && new Targets(context, new Observer(context, policy), runner.workflows);
     return {
       initializeNode: runner.reporting(
         (request, task) => initializeNode(context, { routes, targets }, request, task),

@@ -28,7 +28,9 @@ export const serviceKind: Kind<{ syncLoadBalancer: (request: ServiceRequest) => 
     return {
       syncLoadBalancer: runner.reporting(
         async (request, task) =>
-          observer ? syncLoadBalancer(context, observer, request, task) : { ...emptyReport(), absent: true },
+          observer
+            ? syncLoadBalancer({ context, observer, workflows: runner.workflows }, request, task)
+            : { ...emptyReport(), absent: true },
         ({ key }) => (observer ? addressPriority(observer.spec(key), () => observer.world) : 'normal'),
       ),
     };

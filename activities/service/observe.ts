@@ -11,7 +11,14 @@ import { targetKey, type Change } from '../../plan/service/changes.js';
 import { groupOf, type Group } from '../../plan/service/load-balancer/group.js';
 import { needsLocations } from '../../plan/service/load-balancer/location.js';
 import { OWNER_LABEL } from '../../plan/service/load-balancer/ownership.js';
-import { isHandled, needsEndpoints, parseSpec, wantsLoadBalancer, type Spec } from '../../plan/service/spec.js';
+import {
+  isHandled,
+  followsEndpoints,
+  needsEndpoints,
+  parseSpec,
+  wantsLoadBalancer,
+  type Spec,
+} from '../../plan/service/spec.js';
 import type { World } from '../../plan/service/world.js';
 import { cloudServerIds, serverOf } from '../../plan/node/marks.js';
 import type { LoadBalancerPolicy } from '../../plan/policy.js';
@@ -161,6 +168,9 @@ export class Observer {
     await Promise.all([
       ...[...users].map(({ service }) => cluster.readService(service.key)),
       ...nodes.map(({ name }) => cluster.readNode(name)),
+      ...(cluster.endpointSlices.isLoaded ? [...users].filter(followsEndpoints) : []).map(({ service }) =>
+        cluster.readEndpointSlices(service),
+      ),
       // That no Node has this target takes a list to tell. One serves a whole pass, and all Nodes that left before it.
       key !== undefined && nodes.length === 0 && this.nodeList.get(startedAt),
     ]);

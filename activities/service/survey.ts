@@ -16,6 +16,7 @@ import { measureAddresses } from './address/metrics.js';
 import type { Clients } from '../context.js';
 import { subjectOf } from '../events.js';
 import type { Finding, Survey } from '../kind.js';
+import { measureTargets } from './health.js';
 import { Observer } from './observe.js';
 
 export async function surveyServices(clients: Clients, survey: Survey): Promise<void> {
@@ -89,14 +90,5 @@ export function measureServices({ findings, world }: Survey): void {
   metrics.orphans.set(world ? orphans(world).length : 0);
   if (world) measureAddresses(world);
   metrics.targetHealth.reset();
-  for (const { key, loadBalancer } of findings) {
-    const [namespace, service] = key.split('/');
-    const checks = loadBalancer?.targets.flatMap(({ health = [] }) => health) ?? [];
-    for (const { port } of loadBalancer?.listeners ?? []) {
-      for (const health of ['healthy', 'unhealthy', 'unknown']) {
-        const count = checks.filter((check) => check.port === port && check.status === health).length;
-        metrics.targetHealth.set({ namespace, service, port, health }, count);
-      }
-    }
-  }
+  for (const { key, loadBalancer } of findings) measureTargets(key, loadBalancer);
 }

@@ -12,6 +12,7 @@ import { isUnderWay } from '../../plan/service/load-balancer/traffic/trial.js';
 import { stateOf } from '../../plan/problem.js';
 import type { Step } from '../../plan/step.js';
 import type { HealthNote } from '../../workflows/messages.js';
+import type { Workflows } from '../activity.js';
 import { oldestUsable, type Context } from '../context.js';
 import { announce, reportProblems, subjectOf } from '../events.js';
 import type { Report, StepRequest } from '../report.js';
@@ -19,6 +20,7 @@ import { isFirstLook, readingFor, refTo, stepsOnOffer } from '../steps.js';
 import type { Task } from '../task.js';
 import { Applier } from './apply.js';
 import { lastHealth, publishHealth } from './health.js';
+import { recheckHealth } from './health-recheck.js';
 import { removeLeftovers, updatePending, type PendingCreates } from './leftovers.js';
 import type { Observer } from './observe.js';
 import { wording, type Wording } from './wording.js';
@@ -38,11 +40,11 @@ export interface ServiceReport extends Report {
 }
 
 export async function syncLoadBalancer(
-  context: Context,
-  observer: Observer,
+  parts: { context: Context; observer: Observer; workflows: Workflows },
   request: ServiceRequest,
   task: Task,
 ): Promise<ServiceReport> {
+  const { context, observer } = parts;
   const { cluster, controllers } = context;
   const { key, targetsOnly = false } = request;
   if (isFirstLook(request)) await Promise.all([cluster.readService(key), observer.readRobot()]);
@@ -86,12 +88,12 @@ export async function syncLoadBalancer(
     pendingCreates: updatePending(request.pendingCreates, applier.lastSpec),
   };
   if (steps.length > 0) return report;
-  // Where an address is, every pass knows. Targets' health is only as new as the last listing.
-  const knowsHealth = (request.fresh && loadBalancer !== undefined) || holdings.length > 0;
+  const knowsHealth = loadBalancer !== undefined || holdings.length > 0;
   if (knowsHealth) await publishHealth(context, key, loadBalancer, observer.world);
   report.health = lastHealth(context, cluster.services.get(key));
   if (first) await announceEnd(context, request, first, report, words);
   const hasWritten = Boolean(report.made || request.done?.length);
+  if (hasWritten && loadBalancer) recheckHealth(parts, key);
   if (first) wakeOthersWithWork(context, observer, first, hasWritten, request.cause);
   if (stateOf(problems) === 'failed' || isSuspended(report)) return report;
   return removeLeftovers(context, observer, request, { ...report, absent: !observer.spec(key) }, task);
