@@ -124,6 +124,11 @@ function price(monthlyInEurope: number, { name, network_zone }: Location): Price
 
 export const primaryIpPrices = [{ type: 'ipv4', prices: everywhere.map((at) => price(0.5, at)) }];
 
+export const floatingIpPrices = Object.entries({ ipv4: 3, ipv6: 1 }).map(([type, monthly]) => ({
+  type,
+  prices: everywhere.map(({ name }) => ({ location: name, price_monthly: amount(monthly) })),
+}));
+
 function loadBalancerType(id: number, services: number, targets: number, certificates: number): LoadBalancerType {
   return {
     ...product(id, `lb${id}1`),

@@ -1,19 +1,21 @@
 import type { Endpoints } from './call.js';
-import { primaryIpPrices, VAT_PERCENT, type Catalog } from './catalog.js';
+import { floatingIpPrices, primaryIpPrices, VAT_PERCENT, type Catalog } from './catalog.js';
 import { certificateEndpoints } from './certificates.js';
 import { ApiError } from './errors.js';
+import { fleetEndpoints } from './fleet-endpoints.js';
 import { floatingIpEndpoints } from './floating-ips.js';
 import { listReply } from './listing.js';
 import { loadBalancerEndpoints } from './load-balancers.js';
 import { networkEndpoints } from './networks.js';
 import { powerEndpoints } from './power.js';
 import { primaryIpEndpoints } from './primary-ip-endpoints.js';
+import { provisioningEndpoints } from './provisioning.js';
 import { serverEndpoints } from './servers.js';
 
 const maxActionsPerCall = 25;
 
 /** Kinds that are not simulated. Their lists are served, empty, to clients that take stock of a project. */
-const absentKinds = ['firewalls', 'images', 'placement_groups', 'ssh_keys', 'volumes', 'zones'];
+const absentKinds = ['volumes', 'zones'];
 
 function found<Item>(item: Item | undefined, kind: string): Item {
   if (item === undefined) throw new ApiError('not_found', `${kind} not found`);
@@ -49,6 +51,8 @@ export const endpoints: Endpoints = {
   ...catalogEndpoints('server_type', 'serverTypes'),
   ...catalogEndpoints('load_balancer_type', 'loadBalancerTypes'),
   ...serverEndpoints,
+  ...provisioningEndpoints,
+  ...fleetEndpoints,
   ...powerEndpoints,
   ...networkEndpoints,
   ...loadBalancerEndpoints,
@@ -59,7 +63,13 @@ export const endpoints: Endpoints = {
   'GET /pricing': ({ project }) => {
     const { currency, loadBalancerTypes } = project.account.catalog;
     const load_balancer_types = loadBalancerTypes.map(({ id, name, prices }) => ({ id, name, prices }));
-    const pricing = { currency, vat_rate: VAT_PERCENT.toFixed(2), load_balancer_types, primary_ips: primaryIpPrices };
+    const pricing = {
+      currency,
+      vat_rate: VAT_PERCENT.toFixed(2),
+      load_balancer_types,
+      primary_ips: primaryIpPrices,
+      floating_ips: floatingIpPrices,
+    };
     return { status: 200, body: { pricing } };
   },
   'GET /actions': ({ project, request }) => {

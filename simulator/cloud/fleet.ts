@@ -1,18 +1,7 @@
 // What a project makes servers from, and how making them goes wrong. Tests use this class directly, as `sim.fleet`.
 import type { Allocator } from '../allocator.js';
 import { timestamp } from './actions.js';
-import type { Labels } from './labels.js';
-import type { Failure, Resource } from './records.js';
-
-export interface Image {
-  id: number;
-  type: 'system' | 'snapshot';
-  /** Snapshots have none. */
-  name: string | null;
-  architecture: 'x86' | 'arm';
-  labels: Labels;
-  created: string;
-}
+import type { Failure, Image, Resource } from './records.js';
 
 /** A server has started from a newly written disk, after its creation or a rebuild. */
 export interface Boot {

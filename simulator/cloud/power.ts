@@ -13,6 +13,9 @@ export function setStatus(project: Project, server: ServerRecord, status: Server
   const before = server.status;
   server.status = status;
   if (status !== before) project.events.emit('status', server, before);
+  if (status !== 'running' || !server.isUnbooted || !server.image) return;
+  server.isUnbooted = false;
+  project.fleet.announce({ id: server.id, name: server.name, image: server.image.id, userData: server.userData });
 }
 
 export function requireUnlocked({ id, locked, status }: ServerRecord): void {

@@ -8,6 +8,16 @@ export interface Resource {
   created: string;
 }
 
+export interface Image {
+  id: number;
+  type: 'system' | 'snapshot';
+  /** Snapshots have none. */
+  name: string | null;
+  architecture: 'x86' | 'arm';
+  labels: Labels;
+  created: string;
+}
+
 export type ServerStatus =
   'initializing' | 'starting' | 'running' | 'stopping' | 'off' | 'deleting' | 'migrating' | 'rebuilding' | 'unknown';
 
@@ -33,7 +43,15 @@ export interface ServerRecord extends Resource {
   /** `ip` is a /64 prefix. */
   ipv6: { id: number; ip: string } | null;
   privateNet: (Attachment & { alias_ips: string[] })[];
+  image?: Image;
   userData?: string;
+  /** Its disk is new, so its next start runs the user data. */
+  isUnbooted?: boolean;
+  sshKeys?: number[];
+  firewalls?: number[];
+  placementGroup?: number;
+  /** Against both deletion and a rebuild, as Hetzner requires. */
+  protected?: boolean;
   locked?: boolean;
   rescueEnabled?: boolean;
   powerFaults?: PowerFault[];

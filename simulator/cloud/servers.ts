@@ -1,12 +1,10 @@
 import { z } from 'zod';
-import { findAttachment, requireRoom } from './attachments.js';
 import type { Endpoints } from './call.js';
-import { choose, idOrName, type Location, type ServerType } from './catalog.js';
-import { ApiError, invalid, parse } from './errors.js';
+import type { Location, ServerType } from './catalog.js';
+import { ApiError } from './errors.js';
+import { viewImage } from './fleet-endpoints.js';
 import { assignedTo, setHolder } from './floating-ips.js';
-import { labelsSchema } from './labels.js';
-import { setStatus } from './power.js';
-import { assignablePrimaryIp, releasePrimaryIps } from './primary-ips.js';
+import { releasePrimaryIps } from './primary-ips.js';
 import type { Project } from './project.js';
 import type { Resource, ServerRecord, ServerStatus } from './records.js';
 import { readEndpoints, updateEndpoint, type Kind } from './resource-endpoints.js';
@@ -26,40 +24,17 @@ export interface Server extends Resource {
   private_net: { network: number; ip: string; alias_ips: string[]; mac_address: string }[];
   load_balancers: number[];
   primary_disk_size: number;
+  image: { id: number } | null;
 }
 
-const maxUserDataBytes = 32 * 1024;
-const hostName = z.hostname().regex(/[^.]$/);
-const createSchema = z.object({
-  name: hostName,
-  server_type: idOrName,
-  image: idOrName,
-  location: idOrName.default('fsn1'),
-  start_after_create: z.boolean().default(true),
-  user_data: z
-    .string()
-    .refine((data) => Buffer.byteLength(data) <= maxUserDataBytes, 'is over 32 KiB')
-    .optional(),
-  labels: labelsSchema.optional(),
-  networks: z.array(z.int()).max(3).default([]),
-  public_net: z
-    .object({
-      enable_ipv4: z.boolean().default(true),
-      enable_ipv6: z.boolean().default(true),
-      ipv4: z.int().nullish(),
-      ipv6: z.int().nullish(),
-    })
-    .prefault({}),
-});
+export const hostName = z.hostname().regex(/[^.]$/);
 
 const unmodelledFields = {
-  image: null,
   iso: null,
   backup_window: null,
   outgoing_traffic: 0,
   ingoing_traffic: 0,
   included_traffic: 0,
-  protection: { delete: false, rebuild: false },
   volumes: [],
   placement_group: null,
 };
@@ -89,6 +64,8 @@ export const servers: Kind<ServerRecord, Server> = {
       location,
       primary_disk_size: type.disk,
       server_type: type,
+      image: server.image ? viewImage(project, server.image) : null,
+      protection: { delete: server.protected ?? false, rebuild: server.protected ?? false },
       public_net: {
         ipv4: ipv4 && { ...ipv4, blocked: false, dns_ptr: defaultPointer(ipv4.ip) },
         ipv6: ipv6 && { ...ipv6, blocked: false, dns_ptr: [] },
@@ -116,61 +93,14 @@ export function removeServer(project: Project, server: ServerRecord): void {
   }
 }
 
-function draftServer(project: Project, request: z.output<typeof createSchema>): ServerRecord {
-  const { catalog } = project.account;
-  const type = choose(catalog.serverTypes, request.server_type, 'server_type');
-  const location = choose(catalog.locations, request.location, 'location');
-  const offer = type.locations.find(({ id }) => id === location.id);
-  if (!offer) throw invalid('server_type', `is not offered in ${location.name}`);
-  if (!offer.available) throw new ApiError('resource_unavailable', `${type.name} is unavailable in ${location.name}`);
-
-  const address = (family: 'ipv4' | 'ipv6'): ServerRecord['ipv4'] => {
-    if (!request.public_net[`enable_${family}`]) return null;
-    const id = request.public_net[family];
-    return id ? { id, ip: assignablePrimaryIp(project, id, family, location).ip } : newAddress(project, family);
-  };
-  const [ipv4, ipv6] = [address('ipv4'), address('ipv6')];
-  const privateNet = [...new Set(request.networks)].map((id) => {
-    requireRoom(project, id);
-    return { ...findAttachment(project, project.networks.get(id), location), alias_ips: [] };
-  });
-  if (request.start_after_create && !ipv4 && !ipv6 && privateNet.length === 0) {
-    throw invalid('public_net', 'a server needs a network interface to start');
-  }
-  const identity = project.identity(project.servers, request.name, request.labels);
-  return {
-    ...identity,
-    status: 'initializing',
-    type,
-    location,
-    ipv4,
-    ipv6,
-    privateNet,
-    userData: request.user_data,
-    extra: {},
-  };
-}
-
 export const serverEndpoints: Endpoints = {
   ...readEndpoints(servers, ['status']),
   ...updateEndpoint(servers, { fields: { name: hostName } }),
 
-  'POST /servers': (call) => {
-    const { project } = call;
-    const request = parse(createSchema, call.body);
-    const server = draftServer(project, request);
-    const onEnd = (): void => setStatus(project, server, request.start_after_create ? 'running' : 'off');
-    const subject = { id: server.id, type: 'server' };
-    const action = call.act({ command: 'create_server', subject, onEnd }, () => project.servers.add(server));
-    return {
-      status: 201,
-      body: { server: servers.view(project, server), action, next_actions: [], root_password: null },
-    };
-  },
-
   'DELETE /servers/{id}': (call) => {
     const server = call.project.servers.get(call.id);
     const subject = { id: server.id, type: 'server' };
+    if (server.protected) throw new ApiError('protected', 'the server is protected against deletion');
     call.requireIdle(subject, 'locked');
     const action = call.act({ command: 'delete_server', subject }, () => removeServer(call.project, server));
     return { status: 200, body: { action } };

@@ -1,6 +1,7 @@
 import type { Action } from '../cloud/actions.js';
 import { findAttachment } from '../cloud/attachments.js';
 import { choose } from '../cloud/catalog.js';
+import { chooseImage } from '../cloud/fleet-endpoints.js';
 import type { Labels } from '../cloud/labels.js';
 import { setStatus } from '../cloud/power.js';
 import type { Project } from '../cloud/project.js';
@@ -17,6 +18,9 @@ export interface ServerChanges {
   status?: ServerStatus;
   locked?: boolean;
   rescueEnabled?: boolean;
+  protected?: boolean;
+  /** An image's ID or name. Without one, the API shows none. */
+  image?: number | string;
   type?: string;
   location?: string;
   /** Null for none. */
@@ -107,8 +111,10 @@ export class Servers extends Resources<ServerRecord, Server> {
     this.relabel(server, changes);
     server.locked = changes.locked ?? server.locked;
     server.rescueEnabled = changes.rescueEnabled ?? server.rescueEnabled;
+    server.protected = changes.protected ?? server.protected;
     server.extra = changes.extra ?? server.extra;
     if (changes.type) server.type = choose(catalog.serverTypes, changes.type, 'type');
+    if (changes.image) server.image = chooseImage(this.project, changes.image, server.type.architecture);
     if (changes.location) server.location = choose(catalog.locations, changes.location, 'location');
     for (const family of ['ipv4', 'ipv6'] as const) {
       const ip = changes[family];

@@ -15,7 +15,7 @@ const removedEndpoints = ['GET /datacenters', 'GET /datacenters/{id}'];
 // Served only in part.
 const pricing = 'GET /pricing';
 // Not in every copy of the document.
-const emptyLists = ['images', 'placement_groups', 'ssh_keys', 'volumes', 'zones'].map((kind) => `GET /${kind}`);
+const emptyLists = ['volumes', 'zones'].map((kind) => `GET /${kind}`);
 // Held against an endpoint with the same reply.
 const standIns: Record<string, string> = {
   'DELETE /load_balancers/{id}': 'POST /load_balancers/{id}/actions/add_target',
@@ -50,7 +50,11 @@ test.skipIf(!file)('the replies of every endpoint fit the OpenAPI document', asy
     return reply.body;
   }
 
-  await check('GET /firewalls');
+  const [, , group] = (['firewalls', 'sshKeys', 'placementGroups'] as const).map((kind) => sim.fleet.add(kind, 'one'));
+  const snapshot = sim.fleet.addSnapshot();
+  for (const kind of ['firewalls', 'ssh_keys', 'placement_groups', 'images']) await check(`GET /${kind}`);
+  await check(`GET /placement_groups/${group!.id}`);
+  await check(`GET /images/${snapshot.id}`);
   const subnets = [{ type: 'cloud', ip_range: '10.0.0.0/16', network_zone: 'eu-central' }];
   const network = (await check('POST /networks', { name: 'net', ip_range: '10.0.0.0/15', subnets })).network.id;
   const { primary_ip: kept } = await check('POST /primary_ips', { name: 'kept', type: 'ipv4', location: 'fsn1' });
@@ -62,7 +66,9 @@ test.skipIf(!file)('the replies of every endpoint fit the OpenAPI document', asy
   await check(`GET /actions/${action.id}`);
   await check(`GET /actions?id=${action.id}`);
 
-  sim.servers.add({ name: 'ipv6-only', ipv4: null });
+  const ipv6Only = sim.servers.add({ name: 'ipv6-only', ipv4: null });
+  await check(`POST /servers/${ipv6Only.id}/actions/attach_to_network`, { network, ip: '10.0.0.9' });
+  await check(`POST /servers/${ipv6Only.id}/actions/rebuild`, { image: String(snapshot.id) });
   const { server } = await check('POST /servers', { ...newServer, networks: [network], labels: { role: 'ingress' } });
   await check(`POST /servers/${server.id}/actions/poweroff`);
   await check(`POST /servers/${server.id}/actions/poweron`);
@@ -123,6 +129,7 @@ test.skipIf(!file)('the replies of every endpoint fit the OpenAPI document', asy
   await check(`DELETE /primary_ips/${kept.id}`);
   await check(`DELETE /certificates/${certificate.id}`);
   await check(`DELETE /servers/${server.id}`);
+  await check(`DELETE /servers/${ipv6Only.id}`);
   await check(`DELETE /networks/${network}`);
   expect([...visited].sort()).toEqual(Object.keys(endpoints).sort());
 });

@@ -37,6 +37,8 @@ test('a created server initialises, then runs', async () => {
 
 test.each([
   [{ name: 'taken' }, '409 uniqueness_error'],
+  [{ image: 'none' }, '422 invalid_input'],
+  [{ ssh_keys: ['none'] }, '422 invalid_input'],
   [{ name: 'under_score' }, '422 invalid_input'],
   [{ labels: { a: 'x/y' } }, '422 invalid_input'],
   [{ labels: { 'hetzner.cloud/a': 'x' } }, '422 invalid_input'],
@@ -47,6 +49,25 @@ test.each([
   sim.servers.add({ name: 'taken' });
   sim.catalog.serverTypes.find(({ name }) => name === 'cpx11')!.locations[0]!.available = false;
   expect(await outcome('POST /servers', { ...newServer, ...changes })).toBe(expected);
+});
+
+test('a rebuild keeps the ID and the addresses, and boots the new image with the new user data', async () => {
+  const boots: object[] = [];
+  sim.fleet.onBoot((boot) => boots.push(boot));
+  const { id, public_net } = sim.servers.add({ name: 'a', image: 'debian-13', protected: true });
+  const image = sim.fleet.addSnapshot().id;
+  const rebuild = () => outcome(`POST /servers/${id}/actions/rebuild`, { image: String(image), user_data: 'new' });
+  expect([await rebuild(), await outcome(`DELETE /servers/${id}`)]).toEqual(['423 protected', '423 protected']);
+  sim.servers.update(id, { protected: false });
+  expect(await rebuild()).toBe('201');
+  expect(sim.servers.get('a')).toMatchObject({ id, public_net, status: 'running', image: { id: image } });
+  expect(boots).toEqual([{ id, name: 'a', image, userData: 'new' }]);
+});
+
+test('a creation that fails after the 201 leaves a server that is off', async () => {
+  sim.fleet.failedCreations.push({ code: 'placement_error', message: 'no host' });
+  const { status, body } = await cloud('POST /servers', newServer);
+  expect([status, body.action.error.code, sim.servers.get('pool-1').status]).toEqual([201, 'placement_error', 'off']);
 });
 
 test('PUT replaces all labels and keeps what it omits', async () => {
