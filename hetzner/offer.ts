@@ -1,23 +1,17 @@
 import { z } from 'zod';
 import type { Project } from './project.js';
+import type { Records } from './records.js';
 import { labelsSchema, type Network } from './resources.js';
+import { serverTypeSchema, type ServerType } from './server-types.js';
+import { Cached } from '../lib/cached.js';
 import { monotonicNow } from '../lib/time.js';
 
 const NODE_GROUP_LABEL = 'hcloud/node-group';
 
-/** A server type in one location. */
-export interface Availability {
-  location: string;
-  /** False while Hetzner has none to give, which passes. */
-  inStock: boolean;
-  /** Set once the type is deprecated there. From then on it is gone for good. */
-  unavailableAfter?: number;
-}
-
 /** What servers a project can create, and where. */
 export interface Offer {
   readAt: number;
-  serverTypes: { name: string; locations: Availability[] }[];
+  serverTypes: ServerType[];
   /** The names of server types whose record cannot be read. */
   unreadableTypes: string[];
   locations: string[];
@@ -27,22 +21,17 @@ export interface Offer {
   network?: Network;
 }
 
-const availabilitySchema: z.ZodType<Availability> = z
-  .object({
-    name: z.string(),
-    available: z.boolean().nullish(),
-    deprecation: z.object({ unavailable_after: z.string().transform(Date.parse).pipe(z.number()) }).nullish(),
-  })
-  .transform(({ name, available, deprecation }) => ({
-    location: name,
-    inStock: available ?? true,
-    unavailableAfter: deprecation?.unavailable_after,
-  }));
+const catalogues = new WeakMap<Project, Cached<Records<ServerType>>>();
 
-const serverTypeSchema = z.object({ name: z.string(), locations: z.array(availabilitySchema) });
+export function serverTypesOf(project: Project, since: number): Promise<Records<ServerType>> {
+  const cached = catalogues.get(project) ?? new Cached(() => project.transport.list('server_types', serverTypeSchema));
+  catalogues.set(project, cached);
+  return cached.get(since);
+}
 
-export async function readOffer({ transport, network }: Project): Promise<Offer> {
-  const types = await transport.list('server_types', serverTypeSchema);
+export async function readOffer(project: Project): Promise<Offer> {
+  const { transport, network } = project;
+  const types = await serverTypesOf(project, monotonicNow());
   const locations = await transport.list('locations', z.object({ name: z.string() }));
   const query = { label_selector: NODE_GROUP_LABEL };
   const members = await transport.list('servers', z.object({ labels: labelsSchema }), { query });

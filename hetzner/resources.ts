@@ -1,8 +1,32 @@
 // The parts of the Cloud API's resources that Lotse reads. Load balancers have a file of their own.
 import { z } from 'zod';
+import type { Price } from './prices.js';
+import { serverTypeSchema, type ServerType } from './server-types.js';
 
 export type Labels = Record<string, string>;
 export const labelsSchema = z.record(z.string(), z.string()).default({});
+
+export interface Image {
+  id: number;
+  /** Snapshots have none. */
+  name?: string;
+  labels: Labels;
+  createdAt: number;
+}
+
+export const imageSchema: z.ZodType<Image> = z
+  .object({
+    id: z.number(),
+    name: z.string().nullish(),
+    labels: labelsSchema,
+    created: z.iso.datetime({ offset: true }),
+  })
+  .transform(({ id, name, labels, created }) => ({
+    id,
+    name: name ?? undefined,
+    labels,
+    createdAt: Date.parse(created),
+  }));
 
 export interface Server {
   id: number;
@@ -22,6 +46,14 @@ export interface Server {
   rescueEnabled?: boolean;
   /** The next boot starts from an attached ISO. */
   hasIso?: boolean;
+  /** Against deletion or a rebuild. */
+  protected?: boolean;
+  /** What its disk was written from. Hetzner may show none. */
+  image?: Image;
+  /** What a server of its type costs there today. An old server may have kept a lower price. */
+  monthlyPrice?: Price;
+  /** Set once its type is deprecated in its location. */
+  typeUnavailableAfter?: number;
 }
 
 const named = z.object({ name: z.string() });
@@ -40,7 +72,9 @@ const rawServer = z.object({
   name: z.string(),
   status: z.string(),
   labels: labelsSchema,
-  server_type: named,
+  server_type: serverTypeSchema.or(named.transform(({ name }) => ({ name, locations: [] }))),
+  image: imageSchema.optional().catch(undefined),
+  protection: z.object({ delete: z.boolean(), rebuild: z.boolean() }).optional().catch(undefined),
   location: named.extend({ network_zone: z.string().optional().catch(undefined) }),
   locked: flag,
   rescue_enabled: flag,
@@ -61,19 +95,26 @@ export function serverSchema(isClusterNetwork: (id?: number) => boolean): z.ZodT
       path: ['private_net'],
       error: 'an attachment lacks its address or network',
     })
-    .transform(({ server_type, location, rescue_enabled, iso, public_net, private_net, ...rest }) => ({
+    .transform(({ server_type, location, rescue_enabled, iso, protection, public_net, private_net, ...rest }) => ({
       ...rest,
       type: server_type.name,
       location: location.name,
       networkZone: location.network_zone,
       rescueEnabled: rescue_enabled,
       hasIso: Boolean(iso),
+      protected: protection && (protection.delete || protection.rebuild),
+      ...termsOf(server_type, location.name),
       ipv4: public_net.ipv4?.ip ?? undefined,
       ipv6Range: public_net.ipv6?.ip ?? undefined,
       networks: private_net.flatMap(({ network, ip, alias_ips }) =>
         network && ip ? { id: network, ip, aliases: alias_ips ?? [] } : [],
       ),
     }));
+}
+
+function termsOf({ locations }: ServerType, location: string): Pick<Server, 'monthlyPrice' | 'typeUnavailableAfter'> {
+  const here = locations.find((one) => one.location === location);
+  return { monthlyPrice: here?.monthlyPrice, typeUnavailableAfter: here?.unavailableAfter };
 }
 
 export interface Route {

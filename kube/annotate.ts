@@ -4,13 +4,14 @@ import { asMerge, parseReply, type KubeApi } from './api.js';
 import { CoreV1Api } from './client-node.js';
 
 export type Annotated =
-  { kind: 'Node' | 'Namespace'; name: string } | { kind: 'Service'; namespace: string; name: string };
+  { kind: 'Node' | 'Namespace'; name: string } | { kind: 'Service' | 'ConfigMap'; namespace: string; name: string };
 
 /** A null value removes the annotation. */
 export async function annotate(api: KubeApi, object: Annotated, key: string, value: string | null): Promise<void> {
   const core = api.client(CoreV1Api);
   const patch = { ...object, body: { metadata: { annotations: { [key]: value } } } };
   if (patch.kind === 'Service') await core.patchNamespacedService(patch, asMerge);
+  else if (patch.kind === 'ConfigMap') await core.patchNamespacedConfigMap(patch, asMerge);
   else if (patch.kind === 'Node') await core.patchNode(patch, asMerge);
   else await core.patchNamespace(patch, asMerge);
 }

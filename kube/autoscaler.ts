@@ -35,6 +35,18 @@ export interface Rollout {
   podAnnotations: Record<string, string>;
 }
 
+const MANAGED_BY = 'app.kubernetes.io/managed-by';
+const OWN_LABELS = { [MANAGED_BY]: 'lotse' };
+
+export function isManagedByLotse({ labels }: KubeObject): boolean {
+  return labels[MANAGED_BY] === OWN_LABELS[MANAGED_BY];
+}
+
+/** The text under one key of a ConfigMap or Secret. */
+export function textIn({ data }: DataObject, key: string): string | undefined {
+  return Object.hasOwn(data, key) ? Buffer.from(data[key] ?? '', 'base64').toString() : undefined;
+}
+
 const strings = z.record(z.string(), z.string()).default({});
 
 const secretSchema: z.ZodType<DataObject> = z
@@ -87,7 +99,7 @@ export class AutoscalerObjects {
   /** Removes the keys whose value is undefined, and leaves those that it is not given. */
   async writeSecret(name: string, current: DataObject | undefined, data: Partial<DataObject['data']>): Promise<void> {
     const edits = Object.fromEntries(Object.entries(data).map(([key, value]) => [key, value ?? null]));
-    const metadata = { name, labels: { 'app.kubernetes.io/managed-by': 'lotse' } };
+    const metadata = { name, labels: OWN_LABELS };
     // Unlike a POST, server-side apply names what it creates, which lets the Role allow creating this Secret alone.
     const [body, strategy] = current
       ? [{ metadata: { resourceVersion: current.resourceVersion }, data: edits }, asMerge]
@@ -98,6 +110,17 @@ export class AutoscalerObjects {
       `Secret ${namespace}/${name}`,
       "Lotse's Role, admission policies, and that the Secret is not immutable",
     );
+  }
+
+  /** Sets one key, or removes it if `text` is null. Writers of other keys do not get in each other's way. */
+  async writeConfigMapKey(name: string, key: string, text: string | null): Promise<void> {
+    const target = { namespace: this.namespace, name, fieldManager: 'lotse' };
+    const write = (): Promise<unknown> =>
+      this.core.patchNamespacedConfigMap({ ...target, body: { data: { [key]: text } } }, asMerge);
+    if (await ifFound(write())) return;
+    const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, labels: OWN_LABELS } };
+    await this.core.patchNamespacedConfigMap({ ...target, body }, asApply);
+    await write();
   }
 
   /** Fails with 409 if the Deployment has changed since it was read. */

@@ -1,12 +1,15 @@
 // What the autoscaler's Secret and Deployment lack, changing nothing. The workflow and `lotse plan` share it.
-import { readOffer } from '../../hetzner/offer.js';
+import { readOffer, serverTypesOf } from '../../hetzner/offer.js';
 import {
   AutoscalerObjects,
+  isManagedByLotse,
+  textIn,
   type DataObject,
   type Deployment,
   type Found,
   type Rollout,
 } from '../../kube/autoscaler.js';
+import { ANY_AGE } from '../../lib/time.js';
 import {
   nodesFlags,
   planConfig,
@@ -16,8 +19,10 @@ import {
   VARIABLE_KEY,
 } from '../../plan/autoscaler/config.js';
 import { describeRollout, needsVariableKey, planRollout } from '../../plan/autoscaler/deployment.js';
+import { hasPriceLimit, withinPrices } from '../../plan/autoscaler/fallback.js';
 import { checkOffer } from '../../plan/autoscaler/offer.js';
 import type { Groups } from '../../plan/autoscaler/pool.js';
+import { hasFallbacks, PRIORITIES_CONFIG_MAP, PRIORITIES_KEY, prioritiesOf } from '../../plan/autoscaler/priorities.js';
 import {
   awaiting,
   bootScriptSecrets,
@@ -26,7 +31,7 @@ import {
   type AutoscalerPolicy,
 } from '../../plan/autoscaler/sources.js';
 import { ignoredFields } from '../../plan/autoscaler/version.js';
-import { blocked, stateOf, type Problem } from '../../plan/problem.js';
+import { blocked, stateOf, warning, type Problem } from '../../plan/problem.js';
 import type { Clients } from '../context.js';
 import { emptyReport, type Report } from '../report.js';
 import type { PlannedChange } from '../kind.js';
@@ -40,6 +45,8 @@ export interface Pass extends Pick<Clients, 'project'> {
 /** It holds the boot scripts, and so must reach no report. */
 export interface Writes {
   secret?: { current: DataObject | undefined; data: Partial<DataObject['data']>; dropsKey: boolean };
+  /** The text for the ConfigMap of the priority expander. */
+  priorities?: string;
   roll?: { deployment: Deployment; rollout: Rollout };
 }
 
@@ -59,11 +66,12 @@ export async function surveyAutoscaler(
   return { changes: describeWrites(policy, writes), problems: pass.report.problems };
 }
 
-function describeWrites({ namespace }: AutoscalerPolicy, { secret, roll }: Writes): PlannedChange[] {
+function describeWrites({ namespace }: AutoscalerPolicy, { secret, priorities, roll }: Writes): PlannedChange[] {
   const target = `Secret ${namespace}/${SECRET_NAME}`;
   return [
     ...(secret ? [{ description: `write ${target}`, removal: false }] : []),
     ...(secret?.dropsKey ? [{ description: `remove the key ${VARIABLE_KEY} from ${target}`, removal: true }] : []),
+    ...(priorities ? [{ description: `write ConfigMap ${namespace}/${PRIORITIES_CONFIG_MAP}`, removal: false }] : []),
     ...(roll ? describeRollout(roll.deployment, roll.rollout) : []),
   ];
 }
@@ -77,8 +85,11 @@ export async function readConfigMap(pass: Pass): Promise<DataObject | undefined>
 export async function dueWrites(pass: Pass, configMap: DataObject): Promise<Writes> {
   const wanted = await readWanted(pass, configMap);
   if (!wanted) return {};
-  const writes = await compare(pass, wanted.groups, wanted.json);
-  if (!writes.secret && !writes.roll) return {};
+  const writes = {
+    ...(await compare(pass, wanted.groups, wanted.json)),
+    priorities: await duePriorities(pass, wanted.groups),
+  };
+  if (!writes.secret && !writes.priorities && !writes.roll) return {};
 
   // Hetzner is asked only before a write, so that a converged pass costs no request.
   const { project, report } = pass;
@@ -93,12 +104,15 @@ export async function dueWrites(pass: Pass, configMap: DataObject): Promise<Writ
 }
 
 async function readWanted(
-  { policy, objects, report }: Pass,
+  { policy, objects, project, report }: Pass,
   configMap: DataObject,
 ): Promise<{ groups: Groups; json: string } | undefined> {
-  const { groups, problems: refusals } = groupsIn(configMap);
+  const { groups: written, problems: refusals } = groupsIn(configMap);
   report.problems.push(...refusals);
-  if (!groups) return undefined;
+  if (!written) return undefined;
+  const groups = hasPriceLimit(written)
+    ? withinPrices(written, (await serverTypesOf(project(), ANY_AGE)).values)
+    : written;
 
   const secrets = new Map<string, Found<DataObject>>();
   for (const name of bootScriptSecrets(groups)) secrets.set(name, await objects.secret(name));
@@ -123,11 +137,35 @@ async function compare(pass: Pass, groups: Groups, json: string): Promise<Writes
   const name = policy.deployment;
   const deployment = name && present(pass, 'Deployment', name, await objects.deployment(name));
   if (!deployment) return { secret };
-  const { rollout, problems } = planRollout(deployment, json, nodesFlags(groups), groups.fileOnly);
+  const { rollout, problems } = planRollout(
+    deployment,
+    json,
+    nodesFlags(groups),
+    groups.fileOnly,
+    hasFallbacks(groups),
+  );
   report.problems.push(...problems);
   // The whole write waits, for the two keys must not come to differ.
   if (dropsKey && needsVariableKey(deployment)) return {};
   return { secret, roll: rollout && { deployment, rollout } };
+}
+
+/** Once Lotse has made the ConfigMap it keeps it current, because the expander passes over a pool that it lacks. */
+async function duePriorities({ policy, objects, report }: Pass, groups: Groups): Promise<string | undefined> {
+  const current = await objects.configMap(PRIORITIES_CONFIG_MAP);
+  const isOurs = typeof current === 'object' && isManagedByLotse(current);
+  if (!isOurs && !hasFallbacks(groups)) return undefined;
+  const wanted = prioritiesOf(groups);
+  if (typeof current === 'object' && textIn(current, PRIORITIES_KEY) === wanted) return undefined;
+  if (isOurs || current === undefined) return wanted;
+
+  const name = `ConfigMap ${policy.namespace}/${PRIORITIES_CONFIG_MAP}`;
+  const why =
+    current === 'forbidden'
+      ? `Lotse may not read ${name}: upgrade the chart, which grants that`
+      : `${name} is somebody else's: delete it, or add what "lotse autoscaler-config --output priorities" prints`;
+  report.problems.push(warning('FallbackOrderIgnored', `The autoscaler may take a fallback first, because ${why}`));
+  return undefined;
 }
 
 /** The object, or undefined after saying why not. */

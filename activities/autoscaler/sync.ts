@@ -1,6 +1,7 @@
 // Boot scripts stay inside this activity: its report names objects and never holds their data.
 import { AutoscalerObjects } from '../../kube/autoscaler.js';
 import { SECRET_NAME } from '../../plan/autoscaler/config.js';
+import { PRIORITIES_CONFIG_MAP, PRIORITIES_KEY } from '../../plan/autoscaler/priorities.js';
 import { holding, observeMode } from '../../plan/pause.js';
 import type { Problem } from '../../plan/problem.js';
 import { stepFor } from '../../plan/step.js';
@@ -53,12 +54,18 @@ export async function syncAutoscaler(context: Context, request: StepRequest, tas
 }
 
 /** The Secret goes first: the autoscaler exits if a flag names a pool that its configuration lacks. */
-function inOrder({ policy, objects }: Pass, { secret, roll }: Writes): Write[] {
+function inOrder({ policy, objects }: Pass, { secret, priorities, roll }: Writes): Write[] {
   return [
     secret && {
       description: `write Secret ${policy.namespace}/${SECRET_NAME}`,
       send: () => objects.writeSecret(SECRET_NAME, secret.current, secret.data),
     },
+    priorities === undefined
+      ? undefined
+      : {
+          description: `write ConfigMap ${policy.namespace}/${PRIORITIES_CONFIG_MAP}`,
+          send: () => objects.writeConfigMapKey(PRIORITIES_CONFIG_MAP, PRIORITIES_KEY, priorities),
+        },
     roll && {
       description: `roll Deployment ${roll.deployment.key}`,
       send: () => objects.roll(roll.deployment, roll.rollout),

@@ -2,6 +2,7 @@
 import { z } from 'zod';
 import { stateOf, type Problem } from '../problem.js';
 import { readBootScript, type BootScript } from './boot-script.js';
+import { autoscalerGroups, furtherGroups } from './fallback.js';
 import { userDataLabel } from './kops.js';
 import { refusal, type Groups, type Pool } from './pool.js';
 
@@ -16,8 +17,8 @@ const MAX_SECRET = 1024 * 1024;
 /** How the JSON is to reach the autoscaler, which decides how large it may be. */
 export type Carrier = 'json' | 'base64' | 'secret';
 
-export function nodesFlags({ pools }: Groups): string[] {
-  return pools.map(({ min, max, serverType, location, name }) => {
+export function nodesFlags(groups: Groups): string[] {
+  return autoscalerGroups(groups).map(({ min, max, serverType, location, name }) => {
     return `--nodes=${min}:${max}:${serverType}:${location}:${name}`;
   });
 }
@@ -32,9 +33,11 @@ export function planConfig(
   const nodeConfigs = [...scripts].flatMap(([pool, script]) => {
     const { text, problems: found } = readBootScript(pool, script);
     problems.push(...found);
-    return text === undefined ? [] : [[pool.name, nodeConfig(pool, text)] as const];
+    return text === undefined
+      ? []
+      : [pool, ...furtherGroups(pool)].map((one) => [one.name, nodeConfig(one, text)] as const);
   });
-  if (nodeConfigs.length < groups.pools.length) return { problems };
+  if (nodeConfigs.length < autoscalerGroups(groups).length) return { problems };
 
   const { imagesForArch, defaultSubnetIPRange } = groups;
   const json = JSON.stringify({ imagesForArch, defaultSubnetIPRange, nodeConfigs: sorted(nodeConfigs) });
@@ -65,14 +68,17 @@ export function base64(text: string): string {
   return Buffer.from(text).toString('base64');
 }
 
+export function serverLabelsOf({ serverLabels, isKops }: Pool, cloudInit: string): Record<string, string> {
+  return { ...serverLabels, ...(isKops && userDataLabel(cloudInit)) };
+}
+
 function nodeConfig(pool: Pool, cloudInit: string): object {
   const { imagesForArch, labels = {}, taints = [], placementGroup, firewalls = [], subnetIPRange } = pool;
-  const serverLabels = { ...pool.serverLabels, ...(pool.isKops && userDataLabel(cloudInit)) };
   return {
     cloudInit,
     imagesForArch,
     labels: sorted(Object.entries(labels)),
-    serverLabels: sorted(Object.entries(serverLabels)),
+    serverLabels: sorted(Object.entries(serverLabelsOf(pool, cloudInit))),
     taints: taints.length > 0 ? taints : undefined,
     placementGroup,
     firewalls: firewalls.length > 0 ? firewalls : undefined,

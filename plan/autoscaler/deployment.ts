@@ -3,11 +3,13 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Container, Invocation, SecretEntry } from '../../kube/autoscaler-pod.js';
 import type { Deployment, Rollout } from '../../kube/autoscaler.js';
-import { blocked, quote, type Problem } from '../problem.js';
+import { blocked, quote, warning, type Problem } from '../problem.js';
 import { FILE_KEY, SECRET_NAME, VARIABLE_KEY } from './config.js';
 
 export const CHECKSUM_ANNOTATION = 'lotse/autoscaler-config';
 
+/** Among groups of one priority, the autoscaler's default decides. */
+const PRIORITY_EXPANDER = '--expander=priority,least-waste';
 const FILE_VARIABLE = 'HCLOUD_CLUSTER_CONFIG_FILE';
 const USE_FILE = `mount that Secret, and give ${FILE_VARIABLE} the path of its ${FILE_KEY} as a plain value`;
 
@@ -17,6 +19,7 @@ export function planRollout(
   json: string,
   flags: string[],
   fileOnly = false,
+  needsPriorities = false,
 ): { rollout?: Rollout; problems: Problem[] } {
   const container = deployment.containers.find(isAutoscaler);
   if (!container) {
@@ -35,12 +38,19 @@ export function planRollout(
     return { problems: [blocked('AutoscalerSecretUnused', message)] };
   }
   const checksum = createHash('sha256').update(json).digest('hex');
-  const hasFlags = isDeepStrictEqual(nodesOf(container).sort(), flags.toSorted());
-  if (hasFlags && deployment.podAnnotations[CHECKSUM_ANNOTATION] === checksum) return { problems: [] };
+  const expanders = valuesOf(container, '--expander');
+  const added = needsPriorities && expanders.length === 0 ? [PRIORITY_EXPANDER] : [];
+  const ignoresPriorities =
+    needsPriorities && expanders.length > 0 && !expanders.join().split(',').includes('priority');
+  const message = `Deployment ${deployment.key} has an --expander without priority, so the autoscaler may take a fallback first: put priority at the start of that flag's list`;
+  const problems = ignoresPriorities ? [warning('FallbackOrderIgnored', message)] : [];
 
-  const { command, args } = hasFlags ? container : withFlags(container, flags);
+  const hasFlags = added.length === 0 && isDeepStrictEqual(nodesOf(container).sort(), flags.toSorted());
+  if (hasFlags && deployment.podAnnotations[CHECKSUM_ANNOTATION] === checksum) return { problems };
+
+  const { command, args } = hasFlags ? container : withFlags(container, [...added, ...flags]);
   const wanted = { name: container.name, command, args };
-  return { rollout: { container: wanted, podAnnotations: { [CHECKSUM_ANNOTATION]: checksum } }, problems: [] };
+  return { rollout: { container: wanted, podAnnotations: { [CHECKSUM_ANNOTATION]: checksum } }, problems };
 }
 
 /** A flag that only changes is no removal: its pool stays. */
@@ -104,9 +114,13 @@ function withoutNodes(words: string[]): string[] {
   return words.filter((word, index) => !/^--nodes(=|$)/.test(word) && words[index - 1] !== '--nodes');
 }
 
-function nodesOf({ command, args }: Invocation): string[] {
+function nodesOf(container: Invocation): string[] {
+  return valuesOf(container, '--nodes').map((value) => `--nodes=${value}`);
+}
+
+function valuesOf({ command, args }: Invocation, flag: string): string[] {
   return [...command, ...args].flatMap((word, index, words) => {
-    if (word === '--nodes') return `--nodes=${words[index + 1]}`;
-    return word.startsWith('--nodes=') ? word : [];
+    if (word === flag) return words[index + 1] ?? '';
+    return word.startsWith(`${flag}=`) ? word.slice(flag.length + 1) : [];
   });
 }

@@ -1,10 +1,11 @@
 // The fields that both formats of a groups file share, and the wording of what is wrong with one.
 import { distance } from 'fastest-levenshtein';
 import { z } from 'zod';
+import { HOUR, SECOND } from '../../lib/time.js';
 import { quote, type Problem } from '../problem.js';
 import { isLabelKey, isLabelValue } from '../syntax/labels.js';
 import { isHostName } from '../syntax/names.js';
-import { anyCase, integer, matching, oneOf, parser, type Parser } from '../syntax/values.js';
+import { anyCase, goDuration, integer, matching, oneOf, parser, type Parser } from '../syntax/values.js';
 import { refusal, type Place, type PoolTaint, type SecretKey } from './pool.js';
 
 /** A server is named `<pool>-<16 hex digits>`, which must be a host name of 63 characters at most. */
@@ -77,6 +78,15 @@ function withoutPoint<T>({ accepts, parse }: Parser<T>): Parser<T> {
 export const size = field(withoutPoint(integer(0, 10_000)));
 export const reference = field(
   withoutPoint(matching('an ID or a name on one line', (text) => /^\P{Cc}{1,256}$/u.test(text))),
+);
+export const price = field(
+  parser('an amount above 0, such as 12.50', (text) => (/^\d{1,6}(\.\d+)?$/.test(text) && Number(text)) || undefined),
+);
+export const timeout = field(
+  parser(`${goDuration.accepts}, from 1s to 24h`, (text) => {
+    const ms = goDuration.parse(text) ?? 0;
+    return ms >= SECOND && ms <= 24 * HOUR ? ms : undefined;
+  }),
 );
 export const serverType = field(anyCase(matching('a server type such as cpx32', (text) => /^[a-z0-9-]+$/.test(text))));
 export const location = field(anyCase(matching('a location such as hel1', (text) => /^[a-z0-9]+$/.test(text))));

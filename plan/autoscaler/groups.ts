@@ -4,7 +4,7 @@ import { z } from 'zod';
 import type { Problem } from '../problem.js';
 import { MIB, readDocuments, type Format, type InputFile } from '../syntax/documents.js';
 import { isCidr, isIpv4 } from '../syntax/ip.js';
-import { goBoolean, matching } from '../syntax/values.js';
+import { goBoolean, matching, oneOf } from '../syntax/values.js';
 import * as fields from './fields.js';
 import { field, isMapping, labels, mapping, optional, read, reference } from './fields.js';
 import { kopsPools, type Manifest } from './kops.js';
@@ -30,6 +30,22 @@ const imageFields = {
   imagesForArch: optional(mapping({ amd64: optional(reference), arm64: optional(reference) })),
 };
 
+const accessFields = {
+  sshKeys: optional(z.array(reference)),
+  publicIPv4: optional(field(goBoolean)),
+  publicIPv6: optional(field(goBoolean)),
+};
+
+const MAX_FALLBACKS = 20;
+const fallback = z
+  .array(
+    mapping({ serverType: optional(fields.serverType), location: optional(fields.location) }).refine(
+      ({ serverType, location }) => serverType ?? location,
+      'is empty: give it a serverType, a location or both',
+    ),
+  )
+  .max(MAX_FALLBACKS, `has over ${MAX_FALLBACKS} entries: keep the best`);
+
 const poolSchema = mapping({
   name: field(fields.poolName),
   min: fields.size,
@@ -49,6 +65,12 @@ const poolSchema = mapping({
     .nullish()
     .transform((script) => script ?? undefined),
   cloudInitSecret: optional(fields.secretKey),
+  ...accessFields,
+  fallback: optional(fallback),
+  maxMonthlyPrice: optional(fields.price),
+  rollout: optional(field(oneOf('replace', 'rebuild'))),
+  revision: optional(z.string()),
+  joinTimeout: optional(fields.timeout),
 }).transform(({ location, locations, ...pool }, context) => {
   if (location && locations) context.addIssue('has both location and locations: keep one');
   if (!location && !locations) context.addIssue({ code: 'custom', path: ['location'], message: 'is missing: add it' });
@@ -59,6 +81,7 @@ const documentSchema = mapping({
   ...imageFields,
   defaultSubnetIPRange: subnet,
   fileOnly: optional(field(goBoolean)),
+  ...accessFields,
   pools: optional(z.array(z.unknown())),
 }).transform(withImages);
 

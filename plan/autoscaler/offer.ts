@@ -1,6 +1,7 @@
 // Holds the pools against what the project has.
 import type { Offer } from '../../hetzner/offer.js';
 import { quote, type Problem } from '../problem.js';
+import { furtherGroups } from './fallback.js';
 import { caution, refusal, type Groups, type Place, type Pool } from './pool.js';
 import { checkRename } from './rename.js';
 
@@ -10,6 +11,7 @@ export function checkOffer(groups: Groups, offer: Offer, before?: string[]): Pro
     ...checkSubnet(groups, 'defaultSubnetIPRange', groups.defaultSubnetIPRange, offer),
     ...groups.pools.flatMap((pool) => [
       ...checkServer(pool, offer),
+      ...furtherGroups(pool).flatMap((group) => checkServer({ ...group, fallback: pool.fallback }, offer)),
       ...checkRename(pool, groups, { withServers: offer.nodeGroups, before }),
       ...checkSubnet(pool, 'subnetIPRange', pool.subnetIPRange, offer),
     ]),
@@ -44,13 +46,19 @@ function checkServer(pool: Pool, { serverTypes, unreadableTypes, locations, read
   const another = others ? `one of ${others}` : 'another location';
   const doubts = [
     !type.inStock &&
+      !pool.fallback?.length &&
       `which is unavailable in ${location} for now, so the pool cannot grow: wait, or add a pool with ${another}`,
     end && `which Hetzner withdraws from ${location} on ${end}: change to ${another}`,
   ];
   return doubts.flatMap((doubt) => (doubt ? caution(pool, `${setting}, ${doubt}`) : []));
 }
 
-function checkSubnet(place: Place, field: string, range: string | undefined, { network }: Offer): Problem[] {
+export function checkSubnet(
+  place: Place,
+  field: string,
+  range: string | undefined,
+  { network }: Pick<Offer, 'network'>,
+): Problem[] {
   if (range === undefined) return [];
   if (!network) {
     return [

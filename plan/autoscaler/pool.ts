@@ -20,7 +20,19 @@ export interface SecretKey {
   key?: string;
 }
 
-export interface Pool {
+export interface Choice {
+  serverType: string;
+  location: string;
+}
+
+/** What the autoscaler takes from its variables. Only servers that Lotse creates go by these keys. */
+export interface Access {
+  sshKeys?: string[];
+  publicIPv4?: boolean;
+  publicIPv6?: boolean;
+}
+
+export interface Pool extends Choice, Access {
   /** Where it was read, for messages. */
   file: string;
   name: string;
@@ -28,8 +40,6 @@ export interface Pool {
   group?: string;
   min: number;
   max: number;
-  serverType: string;
-  location: string;
   imagesForArch?: Images;
   /** What the autoscaler assumes of a Node when it simulates scheduling. */
   labels?: Record<string, string>;
@@ -42,9 +52,19 @@ export interface Pool {
   cloudInit?: string;
   cloudInitSecret?: SecretKey;
   isKops?: boolean;
+  /** What to take, in this order, while the pool's own server type is sold out in its location. */
+  fallback?: Partial<Choice>[];
+  /** For one server, without VAT. */
+  maxMonthlyPrice?: number;
+  /** How servers that are out of date are renewed. Without it they are only reported. */
+  rollout?: 'replace' | 'rebuild';
+  /** Changing this text makes every present server out of date. */
+  revision?: string;
+  /** In ms. */
+  joinTimeout?: number;
 }
 
-export interface Groups {
+export interface Groups extends Access {
   /** The names of all its files, for messages. */
   file: string;
   pools: Pool[];
@@ -70,6 +90,12 @@ export function caution(place: Place, text: string): Problem {
 
 export function at({ file, name }: Place, text: string): string {
   return `${file}: ${name === undefined ? '' : `pool ${quote(name)}: `}${text}`;
+}
+
+export type Architecture = keyof Images;
+
+export function architectureOf(serverType: string): Architecture {
+  return serverType.startsWith('cax') ? 'arm64' : 'amd64';
 }
 
 export function bootScriptSecretOf({ name, group = name, cloudInitSecret }: Pool): SecretKey {

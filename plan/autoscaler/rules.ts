@@ -1,8 +1,9 @@
 // What no single field shows. Most of these would stop the autoscaler at its start, or fail each scale-up.
 import { quote, type Problem } from '../problem.js';
 import { isLabelKey } from '../syntax/labels.js';
+import { autoscalerGroups } from './fallback.js';
 import { poolName } from './fields.js';
-import { NODE_GROUP_LABEL, refusal, type Groups, type Pool } from './pool.js';
+import { architectureOf, NODE_GROUP_LABEL, refusal, type Groups, type Pool } from './pool.js';
 
 const MAX_PLACEMENT_GROUP = 10;
 
@@ -10,11 +11,14 @@ export function checkPools(groups: Groups): Problem[] {
   if (groups.pools.length === 0) {
     return [refusal(groups, 'it has no pool: list one under pools, or give a kops InstanceGroup of the role Node')];
   }
-  return groups.pools.flatMap((pool) =>
-    [sizes, longName, repetition, image, placement, serverLabels, taints]
-      .flatMap((rule) => rule(pool, groups) ?? [])
-      .map((text) => refusal(pool, text)),
-  );
+  const all = { ...groups, pools: autoscalerGroups(groups) };
+  return all.pools.flatMap((pool) => {
+    // A fallback's group has the rest from its pool.
+    const ownRules = groups.pools.includes(pool) ? [sizes, placement, serverLabels, taints] : [];
+    return [longName, repetition, image, ...ownRules]
+      .flatMap((rule) => rule(pool, all) ?? [])
+      .map((text) => refusal(pool, text));
+  });
 }
 
 function sizes({ min, max, isKops }: Pool): string | undefined {
@@ -23,7 +27,9 @@ function sizes({ min, max, isKops }: Pool): string | undefined {
 }
 
 function longName({ name }: Pool): string | undefined {
-  return poolName.parse(name) ? undefined : `name is too long with its location: it must be ${poolName.accepts}`;
+  return poolName.parse(name)
+    ? undefined
+    : `name is too long with its location or fallback: it must be ${poolName.accepts}`;
 }
 
 function repetition(pool: Pool, { pools }: Groups): string | undefined {
@@ -32,7 +38,7 @@ function repetition(pool: Pool, { pools }: Groups): string | undefined {
 }
 
 function image(pool: Pool, groups: Groups): string | undefined {
-  const architecture = pool.serverType.startsWith('cax') ? 'arm64' : 'amd64';
+  const architecture = architectureOf(pool.serverType);
   // The autoscaler does not fall back to the global image for an architecture that a pool's own leave out.
   if ((pool.imagesForArch ?? groups.imagesForArch)?.[architecture]) return undefined;
   const cure = pool.imagesForArch

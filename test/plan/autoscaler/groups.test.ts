@@ -63,7 +63,7 @@ describe('refusals name the file, the pool and the field', () => {
     [{ serverType: 'cx23:x' }, 'serverType is "cx23:x"'],
     [{ serverlabels: {} }, 'it has the unknown key "serverlabels": write serverLabels'],
     [{ MAX: 3 }, 'it has the unknown key "MAX": write max'],
-    [{ sshKey: 'a' }, 'it has the unknown key "sshKey": the keys are name, min'],
+    [{ network: 'a' }, 'it has the unknown key "network": the keys are name, min'],
     [{ imagesForArch: { x86: 'a' } }, 'imagesForArch has the unknown key "x86"'],
     [{ image: undefined }, 'imagesForArch.amd64 is missing'],
     [{ labels: { 'a b': 'c' } }, 'labels has the key "a b"'],
