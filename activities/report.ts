@@ -2,7 +2,7 @@
 import type { Problem, Wait } from '../plan/problem.js';
 import type { Change, Filing, OperationName, Refusal } from '../plan/step.js';
 
-export type { OperationName, Problem, Refusal, Wait };
+export type { Problem, Refusal, Wait };
 
 /** A step as a workflow knows it. */
 export interface StepRef {
@@ -11,6 +11,38 @@ export interface StepRef {
   summary: string;
   operation?: OperationName;
   filing?: Filing;
+  /** Proves that an activity has offered this step to this workflow. */
+  seal?: string;
+}
+
+/**
+ * Facts that an activity has found, and that its workflow hands to later activities, such as the pod range of a Node
+ * that may since have been deleted. The seal proves that no client of Temporal has made them up.
+ */
+export interface Receipt {
+  facts: object;
+  seal: string;
+}
+
+/** What a workflow gives to an activity. boundary.ts makes the activity's request from it. */
+export interface ActivityInput {
+  /** Bypass caches. Only the signal `resync` asks for that. */
+  fresh: boolean;
+  /** Only a timer has fired since the last time. */
+  repeated: boolean;
+  cause: string;
+  /** The step to take. Without one, the activity only looks. */
+  step?: StepRef;
+  /** The latest receipt of each activity, by its name. */
+  receipts: Record<string, Receipt>;
+  /** For `initializeNode`: the workflow knows of no server yet. */
+  isNew?: boolean;
+  /** For `syncLoadBalancerTargets`: the key of one Service. */
+  service?: string;
+  /** For `syncLoadBalancer`: only targets and addresses follow the Nodes. */
+  targetsOnly?: boolean;
+  /** For `syncRobot`: the settings or the credentials have changed. */
+  changed?: boolean;
 }
 
 /** How new a pass's knowledge of Hetzner must be. The activities of one pass hand it on, and so share their reads. */
@@ -34,6 +66,8 @@ export interface StepRequest<C extends Change = Change> {
   reading?: Reading;
   /** Why the pass is made. It only goes on record. */
   cause?: string;
+  /** The workflow holds receipts that do not open, such as those from before the token was replaced. */
+  hasLostReceipts?: boolean;
 }
 
 /** One write, for `lotse history` and the log. */
@@ -79,7 +113,7 @@ export interface Report {
   /** The same in full, with those that failed. */
   records?: WriteRecord[];
   problems: Problem[];
-  /** The steps that can be taken now. The first is the plan's next; the others are there for operations. */
+  /** The steps that can be taken now. The workflow takes the first. */
   steps?: StepRef[];
   /** Waits that are no problem, and so are in none of `problems`. */
   waits?: Wait[];
@@ -95,6 +129,14 @@ export interface Report {
   recheck?: boolean;
   /** When the next routine pass is due. */
   nextAt?: number;
+  /**
+   * Other syncs of the same workflow that have work, by name. Each comes with what this activity has found on its
+   * behalf, or with null if it must look for itself.
+   */
+  followUps?: Record<string, Report | null>;
+  receipt?: Receipt;
+  /** When the activity ended, by the clock that also gave `nextAt` and each `retryAt`. */
+  endedAt?: number;
   /** Whether the object does its job. Its workflow shows the latest. */
   health?: HealthNote;
   /** Whether Temporal knows Lotse's search attributes. Setting an unknown one would stall the workflow. */

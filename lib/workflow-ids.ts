@@ -1,6 +1,12 @@
 export const TASK_QUEUE = 'lotse';
 export const SEARCH_ATTRIBUTES = ['LotseState', 'LotseServer'];
 
+/**
+ * Each run has this number in its memo. Raise it whenever the workflows' code can no longer replay the histories of the
+ * last release. Lotse replaces all runs that have another number, or none, when it starts.
+ */
+export const RUN_FORMAT = 3;
+
 export function nodeWorkflowId(name: string): string {
   return `node/${name}`;
 }

@@ -13,6 +13,8 @@ export const holdSchema = z.object({
   credentials: z.string().optional(),
   /** Set if only the calls under this limit are held back. */
   limit: z.enum(LIMITS).optional(),
+  /** A person has named this date, so it stays as it is when the clock is set. */
+  isManual: z.boolean().optional(),
 });
 
 /** A back-off: a time before which no call goes out, or none under one limit. */
@@ -34,11 +36,11 @@ export const ledgerSchema = z.object({
   resets: z.array(z.object({ id: z.string(), done: z.boolean().optional() })).optional(),
   /** Switches of failover IPs that Robot may be working on until the time given. */
   switches: z.array(z.object({ ip: z.string(), to: z.string(), until: z.number() })).optional(),
+  /** When the ledger last changed, by the clock that gave all its other times. */
+  writtenAt: z.number().optional(),
 });
 
 export type Ledger = z.infer<typeof ledgerSchema>;
-
-export type Holds = Pick<Ledger, 'hold' | 'otherHolds'>;
 
 export interface Attempt {
   call: RobotCall | RobotCommand;
@@ -108,7 +110,7 @@ export function activeHold(holds: (Hold | undefined)[], credentials: string, now
 }
 
 /** Widest first. */
-export function holdsOf({ hold, otherHolds = [] }: Holds): Hold[] {
+export function holdsOf({ hold, otherHolds = [] }: Pick<Ledger, 'hold' | 'otherHolds'>): Hold[] {
   return hold ? [hold, ...otherHolds] : otherHolds;
 }
 
@@ -121,12 +123,36 @@ export function withHolds(ledger: Ledger, holds: Hold[]): Ledger {
   return { ...ledger, hold, otherHolds: others.length > 0 ? others : undefined };
 }
 
-/** The longest hold that bars `call`. */
-export function holdOn(ledger: Ledger, call: Attempt['call']): Hold | undefined {
-  return longest(holdsOf(ledger).filter(({ limit }) => limit === undefined || limit === limitOf(call)));
+/**
+ * The ledger after the clock was set by `step` milliseconds. Every wait keeps what was left of it. Otherwise a step back
+ * would bar calls for hours, and a step forward would end the wait that keeps a third failed login from going out.
+ */
+export function afterClockStep(ledger: Ledger, step: number): Ledger {
+  const moved = <T extends { until: number }>(one: T): T => ({ ...one, until: one.until + step });
+  const paidAt = Object.entries(ledger.paidAt).map(([limit, at]): [string, number] => [limit, at + step]);
+  return {
+    ...withHolds(
+      ledger,
+      holdsOf(ledger).map((hold) => (hold.isManual ? hold : moved(hold))),
+    ),
+    paidAt: { ...ledger.paidAt, ...Object.fromEntries(paidAt) },
+    failedLogins: ledger.failedLogins.map((login) => ({ ...login, at: login.at + step })),
+    switches: ledger.switches?.map(moved),
+    writtenAt: ledger.writtenAt && ledger.writtenAt + step,
+  };
 }
 
-/** `known` are the holds that the workflow remembers, which restore a deleted Lease. */
+/** The longest of `holds` that bars the calls under `limit`. It may be over. */
+export function holdOnLimit(holds: Hold[], limit: Limit): Hold | undefined {
+  return longest(holds.filter((hold) => (hold.limit ?? limit) === limit));
+}
+
+/** The longest hold that bars `call`. */
+export function holdOn(ledger: Ledger, call: Attempt['call']): Hold | undefined {
+  return holdOnLimit(holdsOf(ledger), limitOf(call));
+}
+
+/** `known` are the holds that Lotse remembers, which restore a deleted Lease. */
 export function admit(stored: Ledger, attempt: Attempt, ...known: Hold[]): Admission {
   const { credentials, now, hour } = attempt;
   const failedLogins = stored.failedLogins.filter(({ at }) => at + LOGIN_WINDOW * hour > now);

@@ -1,8 +1,7 @@
 // Records histories of every workflow for the replay test: `npm run build && npx tsx scripts/record-histories.ts`.
 // It replaces those of the version in package.json, and leaves those of other versions alone.
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
-import { historyToJSON } from '@temporalio/common/lib/proto-utils';
-import { RECORD_ANNOTATION } from '../plan/repair/record.js';
+import { historyToJSON } from '@temporalio/common/proto-utils';
 import type { Status } from '../workflows/messages.js';
 import { isTainted, startStack, waitFor } from '../testkit/stack/index.js';
 
@@ -12,7 +11,7 @@ const patiently = { timeoutMs: 180_000, intervalMs: 200 };
 
 const stack = await startStack({
   temporal: { args: [`--dynamic-config-value=limit.historyCount.suggestContinueAsNew=${EVENTS_A_RUN}`] },
-  chartValues: { autoscaler: { enabled: true, namespace: 'default', configMap: 'groups' }, repair: { enabled: true } },
+  chartValues: { autoscaler: { enabled: true, namespace: 'default', configMap: 'groups' } },
   lotse: {
     env: {
       ROBOT_ENABLED: 'true',
@@ -32,24 +31,9 @@ try {
   await stack.join('anchor');
   await Promise.all([lifeOfCloudNode(), lifeOfRobotNode(), configureAutoscaler()]);
   await lifeOfService();
-  await operations();
   await sweepStrayRoute();
-  await repairs();
-  await addresses();
   for (const id of ['sweep', 'robot', 'autoscaler']) await continueAsNew(id);
-  await save([
-    'node/cloud',
-    'node/dedicated',
-    'node/late',
-    'node/hung',
-    'node/hung-robot',
-    'service/default/dns',
-    'service/default/web',
-    'service/default/edited',
-    'sweep',
-    'robot',
-    'autoscaler',
-  ]);
+  await save(['node/cloud', 'node/dedicated', 'node/late', 'service/default/web', 'sweep', 'robot', 'autoscaler']);
 } finally {
   await stack.stop();
 }
@@ -94,6 +78,7 @@ async function lifeOfService(): Promise<void> {
   await reaches(id, 'failed');
   refusal.clear();
   await reaches(id, 'ready');
+  await hangingTarget();
   await kube.patchService('web', { metadata: { annotations: { 'load-balancer.hetzner.cloud/protocol': 'smtp' } } });
   await reaches(id, 'blocked');
   await continueAsNew(id);
@@ -101,15 +86,8 @@ async function lifeOfService(): Promise<void> {
   await ends(id);
 }
 
-/** A Node that is woken while its target hangs, a roll-back, a pause and a move. */
-async function operations(): Promise<void> {
-  const id = 'service/default/edited';
-  const hccm = 'load-balancer.hetzner.cloud';
-  const annotate = (annotations: object): Promise<unknown> =>
-    kube.patchService('edited', { metadata: { annotations } });
-  await kube.createService('edited', { annotations: { 'lotse/change-timeout': '2s', 'lotse/move-overlap': '1s' } });
-  await reaches(id, 'ready');
-
+/** A Node that is woken while its target hangs. */
+async function hangingTarget(): Promise<void> {
   const hanging = sim.faults.hold({ path: '*/add_target', times: 1 }, 'before');
   await stack.join('late');
   await hanging.reached;
@@ -117,63 +95,6 @@ async function operations(): Promise<void> {
   await waitFor('the resync', async () => (await statusOf('node/late'))?.lastResyncAt, patiently);
   hanging.clear();
   await reaches('node/late', 'ready');
-
-  const firewall = sim.loadBalancers.failChecks(({ network }) => network !== undefined);
-  await annotate({ [`${hccm}/use-private-ip`]: 'true' });
-  await reaches(id, 'blocked');
-  firewall.clear();
-  await annotate({
-    'lotse/paused': 'true',
-    'lotse/move': 'true',
-    [`${hccm}/location`]: 'hel1',
-    [`${hccm}/use-private-ip`]: null,
-  });
-  await reaches(id, 'paused');
-  await annotate({ 'lotse/paused': null });
-  await waitFor(
-    'the move',
-    () => sim.loadBalancers.list().every(({ location }) => location.name === 'hel1'),
-    patiently,
-  );
-  await kube.deleteService('edited');
-  await ends(id);
-  sim.servers.remove('late');
-  await kube.setReady('late', 'Unknown');
-  await ends('node/late');
-}
-
-/** A Cloud and a Robot server, each switched off, fenced and switched on again. */
-async function repairs(): Promise<void> {
-  await stack.lotse.restart({ env: { LOTSE_REPAIR: 'true', LOTSE_REPAIR_AFTER: '1s' } });
-  await stack.join('hung');
-  sim.robot.add({ server_name: 'hung-robot' });
-  await kube.createNode('hung-robot');
-  for (const name of ['hung', 'hung-robot']) {
-    const note = async (): Promise<string> =>
-      (await kube.getNode(name))?.metadata?.annotations?.[RECORD_ANNOTATION] ?? '';
-    await waitFor(`${name} to be initialised`, async () => !isTainted(await kube.getNode(name)), patiently);
-    await kube.setReady(name, 'Unknown');
-    await waitFor(`${name} to boot`, async () => (await note()).includes('booting'), patiently);
-    await kube.setReady(name, true);
-    await waitFor(`the end of the repair of ${name}`, async () => !(await note()), patiently);
-    await reaches(`node/${name}`, 'ready');
-  }
-}
-
-/** From a load balancer to a Floating IP that Lotse buys, and from that to a failover IP. */
-async function addresses(): Promise<void> {
-  const annotate = (annotations: object): Promise<unknown> => kube.patchService('dns', { metadata: { annotations } });
-  await kube.createService('dns', { annotations: { 'lotse/move': 'true', 'lotse/move-overlap': '1s' } });
-  await reaches('service/default/dns', 'ready');
-  await annotate({ 'lotse/floating-ip': 'auto' });
-  await waitFor('the load balancer to go', () => sim.loadBalancers.list().length === 0, patiently);
-
-  sim.robot.failovers.switchHours = 0;
-  const { ip } = sim.robot.failovers.add({ server: sim.robot.list()[0]?.server_number ?? 0, holder: null });
-  await annotate({ 'lotse/floating-ip': null, 'lotse/failover-ip': ip });
-  await waitFor('the Floating IP to go', () => sim.floatingIps.list().length === 0, patiently);
-  await kube.deleteService('dns');
-  await ends('service/default/dns');
 }
 
 async function configureAutoscaler(): Promise<void> {
@@ -189,7 +110,7 @@ async function sweepStrayRoute(): Promise<void> {
   await reaches('sweep', 'failed');
   sim.networks.addRoute(network.id, { destination: '10.244.200.0/24', gateway: '10.0.0.200' });
   outage.clear();
-  await waitFor('the stray route to go', () => sim.networks.get(network.id).routes.length === 1, patiently);
+  await waitFor('the stray route to go', () => sim.networks.get(network.id).routes.length === 2, patiently);
   await reaches('sweep', 'ready');
 }
 

@@ -5,9 +5,6 @@ import type { Kind } from '../activities/kind.js';
 import { parseWorkflowId } from '../lib/workflow-ids.js';
 import { Waker } from './waker.js';
 
-/** Raised when revisions are made in another way, so that an upgrade does not pass for a change to every object. */
-const REVISION_FORMAT = 2;
-
 /** Has each kind watch its objects, and wakes their workflows. */
 export class Starter {
   readonly context: Context;
@@ -15,6 +12,7 @@ export class Starter {
   /** `settingsRevision` stands for the settings and credentials that bear on a type of workflow. It holds no secret. */
   constructor(
     parts: Omit<Context, 'wake'>,
+    private readonly kinds: readonly Kind[],
     client: Client,
     private readonly settingsRevision: (workflowType: string) => string,
     private readonly stop: AbortSignal,
@@ -29,27 +27,26 @@ export class Starter {
 
   /** The IDs of the workflows that must always run. */
   get singletons(): string[] {
-    return this.context.kinds.filter(({ isEnabled }) => isEnabled?.(this.context)).map(({ type }) => type);
+    return this.kinds.filter(({ isEnabled }) => isEnabled?.(this.context)).map(({ type }) => type);
   }
 
   /** Resolves once the cluster is known. The watches go on until `stop`. */
   async start(): Promise<void> {
     const { context } = this;
-    await Promise.all(context.kinds.map(async ({ watch }) => watch?.(context, this.stop)));
+    await Promise.all(this.kinds.map(async ({ watch }) => watch?.(context, this.stop)));
     // Their settings may have changed, which the revision tells.
-    for (const { type, watch } of context.kinds)
-      if (!watch && this.singletons.includes(type)) context.wake(type, 'drift');
+    for (const { type, watch } of this.kinds) if (!watch && this.singletons.includes(type)) context.wake(type, 'drift');
   }
 
   private kindOf(workflowId: string): Kind | undefined {
     const { type } = parseWorkflowId(workflowId);
-    return this.context.kinds.find((kind) => kind.type === type);
+    return this.kinds.find((kind) => kind.type === type);
   }
 
   /** Lets a workflow that is waiting out a failure tell, even after a restart, whether anything has changed since. */
   private revision(workflowId: string): string {
     const { type, key } = parseWorkflowId(workflowId);
     const inputs = [this.settingsRevision(type), this.kindOf(workflowId)?.inputs?.(this.context, key)];
-    return `${REVISION_FORMAT}.${createHash('sha256').update(JSON.stringify(inputs)).digest('hex').slice(0, 12)}`;
+    return createHash('sha256').update(JSON.stringify(inputs)).digest('hex').slice(0, 12);
   }
 }

@@ -1,11 +1,11 @@
-import type { Client } from '@temporalio/client';
+import type { Client, WorkflowOptions } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { Wake } from '../activities/context.js';
 import { addCauses, RESYNC } from '../lib/causes.js';
 import { messageOf } from '../lib/errors.js';
 import { metrics } from '../lib/metrics.js';
 import { pause, SECOND } from '../lib/time.js';
-import { parseWorkflowId, TASK_QUEUE } from '../lib/workflow-ids.js';
+import { parseWorkflowId, RUN_FORMAT, TASK_QUEUE } from '../lib/workflow-ids.js';
 import type { WakeUp } from '../workflows/messages.js';
 
 type Urgency = Parameters<Wake>[1];
@@ -25,14 +25,18 @@ export interface Subjects {
   /** For the Temporal UI. */
   summary: (workflowId: string) => string | undefined;
   revision: (workflowId: string) => string;
-  /** Whether this wake-up goes before all others. */
+  /** Whether this wake-up goes before the ordinary ones. */
   isPressing: (workflowId: string) => boolean;
 }
 
 /** Keeps each wake-up until Temporal has taken it. Several for one workflow become one. */
 export class Waker {
-  private readonly pressing = new Map<string, Pending>();
-  private readonly ordinary = new Map<string, Pending>();
+  /** In the order in which they are served. A Service whose targets or address must move may be ending an outage. */
+  private readonly queues = {
+    targets: new Map<string, Pending>(),
+    pressing: new Map<string, Pending>(),
+    ordinary: new Map<string, Pending>(),
+  };
   private senders = 0;
   private isFailing = false;
 
@@ -49,17 +53,19 @@ export class Waker {
   };
 
   private enqueue(id: string, next: Pending): void {
-    const queue = this.subjects.isPressing(id) ? this.pressing : this.ordinary;
+    const { targets, pressing, ordinary } = this.queues;
+    const queue = next.urgency === 'targets' ? targets : this.subjects.isPressing(id) ? pressing : ordinary;
     const waiting = queue.get(id) ?? next;
     const { urgency } = strength[waiting.urgency] > strength[next.urgency] ? waiting : next;
     queue.set(id, { urgency, causes: addCauses(waiting.causes, next.causes) });
   }
 
   private take(): [string, Pending] | undefined {
-    const queue = this.pressing.size > 0 ? this.pressing : this.ordinary;
-    const [next] = queue;
-    if (next) queue.delete(next[0]);
-    metrics.pendingWakeUps.set(this.pressing.size + this.ordinary.size + this.senders - (next ? 0 : 1));
+    const queues = Object.values(this.queues);
+    const queue = queues.find(({ size }) => size > 0);
+    const [next] = queue ?? [];
+    if (next) queue?.delete(next[0]);
+    metrics.pendingWakeUps.set(queues.reduce((sum, { size }) => sum + size, this.senders - (next ? 0 : 1)));
     return next;
   }
 
@@ -100,12 +106,16 @@ export async function signalWithStart(
   signal: string,
   signalArgs: unknown[],
 ): Promise<void> {
-  await client.workflow.signalWithStart(parseWorkflowId(workflowId).type, {
+  const options = { ...startOptions(workflowId, summary), signal, signalArgs };
+  await client.workflow.signalWithStart(parseWorkflowId(workflowId).type, options);
+}
+
+export function startOptions(workflowId: string, summary?: string): WorkflowOptions {
+  return {
     workflowId,
     taskQueue: TASK_QUEUE,
+    memo: { format: RUN_FORMAT },
     staticSummary: summary,
     staticDetails: 'Send the signal `resync`, without input, to make it look again now.',
-    signal,
-    signalArgs,
-  });
+  };
 }

@@ -12,10 +12,9 @@ import { isKubeError } from '../kube/api.js';
 import type { Cluster } from '../kube/cluster.js';
 import { Cached } from '../lib/cached.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
-import { parseWorkflowId, TASK_QUEUE } from '../lib/workflow-ids.js';
-import { quote, some } from '../plan/problem.js';
+import { quote } from '../plan/problem.js';
 import type { Connections } from './connections.js';
-import { promptly, runningWorkflows, succeeds } from './temporal-client.js';
+import { promptly, succeeds } from './temporal-client.js';
 
 /** The ID, type and task queue of a workflow that never runs. Any client may start one, and only one can win. */
 const CLAIM = 'lotse-cluster';
@@ -31,15 +30,19 @@ export function isOtherCluster(ours: Identity, theirs: Identity): boolean {
 }
 
 export class NamespaceClaim {
-  /** Wakes no workflow until the namespace is known to be this cluster's. */
+  /** Wakes no workflow until the namespace is known to be this cluster's, and has been prepared. */
   readonly client: Client;
   private readonly identity = new Cached(() => identify(this.connections.cluster));
+  private readonly preparation: Cached<void>;
   private readonly checks = new Cached(() => this.claimOrExit());
 
   constructor(
     private readonly temporal: Client,
     private readonly connections: Connections,
+    /** Runs once the namespace is this cluster's, until it has succeeded once. */
+    prepare: (temporal: Client) => Promise<void>,
   ) {
+    this.preparation = new Cached(() => prepare(temporal));
     const gate: WorkflowClientInterceptor = {
       signalWithStart: async (input, next) => {
         await this.checks.get(ANY_AGE);
@@ -60,7 +63,7 @@ export class NamespaceClaim {
 
   private async claimOrExit(): Promise<true> {
     const refusal = await this.claim();
-    if (refusal === undefined) return true;
+    if (refusal === undefined) return this.preparation.get(ANY_AGE).then(() => true);
     this.connections.log.fatal(refusal);
     process.exit(1);
   }
@@ -80,10 +83,6 @@ export class NamespaceClaim {
         temporal.workflow.getHandle(CLAIM, held.runId).terminate('LOTSE_MODE has changed'),
       );
 
-    const strangers = claim || this.checks.last ? [] : await this.nodesOfUnclaimingCluster();
-    if (strangers.length > 0) {
-      return `The Temporal namespace ${quote(temporal.options.namespace)} serves another cluster, with the Nodes ${some(strangers)}: give each cluster its own TEMPORAL_NAMESPACE. If that Lotse has stopped, this passes within five minutes`;
-    }
     try {
       await promptly(temporal, () =>
         temporal.workflow.start(CLAIM, {
@@ -118,21 +117,6 @@ export class NamespaceClaim {
   private refusalForObserver(): string {
     const { namespace } = this.connections.settings.temporal;
     return `LOTSE_MODE is observe, but another Lotse works in the Temporal namespace ${quote(namespace)}: give the observer its own TEMPORAL_NAMESPACE or LOTSE_STATE_DIR`;
-  }
-
-  /** Lotse 0.1.0 makes no claim. It is another cluster's if it has polled lately, and none of its Nodes is here. */
-  private async nodesOfUnclaimingCluster(): Promise<string[]> {
-    const { temporal } = this;
-    const request = { namespace: temporal.options.namespace, taskQueue: { name: TASK_QUEUE } };
-    // An account that may not ask must still be able to start.
-    const queue = await promptly(temporal, () => temporal.workflowService.describeTaskQueue(request)).catch(
-      () => undefined,
-    );
-    if (!queue?.pollers.length) return [];
-    const names = [...(await runningWorkflows(temporal)).keys()]
-      .map(parseWorkflowId)
-      .flatMap(({ type, key }) => (type === 'node' ? key : []));
-    return names.some((name) => this.connections.cluster.nodes.get(name)) ? [] : names;
   }
 
   private refusalFor({ memo, startTime }: WorkflowExecutionDescription): string {

@@ -1,4 +1,10 @@
-import { Client, Connection, defaultGrpcRetryOptions, makeGrpcRetryInterceptor } from '@temporalio/client';
+import {
+  Client,
+  Connection,
+  defaultGrpcRetryOptions,
+  makeGrpcRetryInterceptor,
+  type WorkflowExecutionInfo,
+} from '@temporalio/client';
 import { z } from 'zod';
 import { SECOND } from '../lib/time.js';
 import { SEARCH_ATTRIBUTES, TASK_QUEUE } from '../lib/workflow-ids.js';
@@ -51,13 +57,18 @@ export function hasSearchAttributes(client: Client): Promise<boolean> {
   return succeeds(client, () => client.workflow.count(SEARCH_ATTRIBUTES.map((name) => `${name} = '-'`).join(' AND ')));
 }
 
-/** Lotse's running workflows by ID, with the pauses and held steps that each shows. The list may lag by a moment. */
-export async function runningWorkflows(client: Client): Promise<Map<string, string[]>> {
+/** Lotse's running workflows. The list may lag by a moment. */
+export function listRunning(client: Client): Promise<WorkflowExecutionInfo[]> {
   return client.withDeadline(Date.now() + 30 * SECOND, async () => {
-    const running = new Map<string, string[]>();
+    const running = [];
     const query = `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`;
-    for await (const { workflowId, memo } of client.workflow.list({ query }))
-      running.set(workflowId, pausedMemo.parse(memo?.paused));
+    for await (const run of client.workflow.list({ query })) running.push(run);
     return running;
   });
+}
+
+/** The same by ID, with the pauses and held steps that each shows. */
+export async function runningWorkflows(client: Client): Promise<Map<string, string[]>> {
+  const running = await listRunning(client);
+  return new Map(running.map(({ workflowId, memo }) => [workflowId, pausedMemo.parse(memo?.paused)]));
 }

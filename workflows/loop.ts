@@ -1,219 +1,212 @@
-// When a workflow makes a pass: on a signal, or when a wait is over.
-import { allHandlersFinished, condition, setHandler, workflowInfo } from '@temporalio/workflow';
+// The loop that every workflow runs: signals and timers make its syncs due, and it starts those that are.
+import { allHandlersFinished, condition, continueAsNew, setHandler, workflowInfo } from '@temporalio/workflow';
 import type { Report } from '../activities/report.js';
-import { RESYNC } from '../lib/causes.js';
-import { attempt } from './activities.js';
-import { keepCausesIn, noteCauses, takeCauses, type Causes } from './causes.js';
-import { recheckDelay, retryDelay } from './delays.js';
-import { delaySignal, noteSignal, resyncSignal, statusQuery, wakeSignal, type Note, type Status } from './messages.js';
-import { mergePauses } from './pauses.js';
-import { describeWait, show, stateOf } from './show.js';
-import { delays, noteDelay } from './under-way.js';
-import { isNewRevision } from './upgrade.js';
+import { addCauses, RESYNC } from '../lib/causes.js';
+import { parseWorkflowId } from '../lib/workflow-ids.js';
+import { delaySignal, noteSignal, receiptsQuery, resyncSignal, statusQuery, wakeSignal } from './messages.js';
+import type { Status, WakeUp } from './messages.js';
+import {
+  expire,
+  finish,
+  interrupt,
+  isAtWork,
+  isSettled,
+  isUrgent,
+  newSync,
+  nextTimer,
+  start,
+  wake,
+} from './schedule.js';
+import type { SyncState, Trigger } from './schedule.js';
+import { describeWait, publish, showDetails } from './show.js';
+import type { LoopState } from './state.js';
+import { madeNow, noteChanges, noteHealth, statusOf } from './status.js';
+import { Sync } from './sync.js';
 
-const MAX_HISTORY_EVENTS = 500;
-const MAX_CHANGES_SHOWN = 30;
-/** Keeps a clock that differs from the worker's from making a busy loop. */
-const SHORTEST_WAIT_MS = 250;
+export { initialState, type LoopState } from './state.js';
 
-/** All that the loop knows. It is handed to the next run whole, so that no wait ends early and no wake-up is lost. */
-export interface LoopState {
-  /** Set by signals, and cleared before each pass. */
-  woken: boolean;
-  urgent: boolean;
-  fresh: boolean;
-  targetsDue?: boolean;
-  /** Set when work that outlasted its pass has ended. */
-  hasResults?: boolean;
-  revision?: string;
-  causes?: Causes;
-  /** The last pass left an operation waiting, which the state need not show. */
-  hasWaits?: boolean;
-  /** Passes in a row that failed, and that asked to be repeated later. */
-  failures: number;
-  rechecks: number;
-  nextPassAt?: number;
-  status: Status;
+/** Past this many events, a run continues as new once no sync is running. Until then its syncs go on as usual. */
+const LONG_HISTORY = 500;
+/** Past this many, it does not wait for that. The next run starts the interrupted syncs again, as after a crash. */
+const MAX_HISTORY = 5000;
+
+/** `argument` is what follows the first slash in the name of the sync, such as the Service of `targets/default/web`. */
+type SyncFunction = (sync: Sync, argument?: string) => Promise<Report>;
+
+/** A sync keeps one part of an object in order. Wake-ups go to `main`, and a report's `followUps` start the others. */
+export type Syncs = { main: SyncFunction } & Partial<Record<string, SyncFunction>>;
+
+/** What follows the type in the workflow's ID, such as the name of a Node. */
+export function objectKey(): string {
+  return parseWorkflowId(workflowInfo().workflowId).key;
 }
 
-export interface Occasion {
-  /** False if only a timer has fired. */
-  woken: boolean;
-  /** The object or the settings have changed. */
-  changed: boolean;
-  /** Bypass caches. */
-  fresh: boolean;
-  /** No whole pass is due. This one only sees to targets, or only reports on work that has ended. */
-  only?: 'targets' | 'results';
+/** Returns once the object is gone and nothing is left to do. */
+export function runLoop(state: LoopState, syncs: Syncs): Promise<void> {
+  return new Loop(state, syncs).run();
 }
 
-export interface Outcome extends Report, Pick<Status, 'server'> {
-  /** Some of the pass's activities are still running. */
-  isUnderWay?: boolean;
-}
+class Loop {
+  private readonly running = new Set<Sync>();
+  /** What an activity has seen on behalf of the syncs that it has just made due. */
+  private readonly found = new Map<string, Report>();
+  private bug?: Error;
 
-/** Ends a pass that was waiting, because a new one is due. */
-class Interrupted extends Error {}
+  constructor(
+    private readonly state: LoopState,
+    private readonly functions: Syncs,
+  ) {}
 
-export function newLoop(): LoopState {
-  return {
-    woken: true,
-    urgent: true,
-    fresh: false,
-    failures: 0,
-    rechecks: 0,
-    status: { state: 'working', problems: [], lastChanges: [] },
-  };
-}
-
-/**
- * Runs passes until the object is gone (true), or until the history is long and the caller should continue as new (false).
- * While `isBusy`, a handler may take minutes, so passes go on in this run rather than wait for it.
- */
-export async function runLoop(
-  loop: LoopState,
-  pass: (occasion: Occasion) => Promise<Outcome>,
-  isBusy = (): boolean => false,
-): Promise<boolean> {
-  listen(loop);
-  show(loop.status, false);
-  for (;;) {
-    await untilDue(loop, isBusy);
-    if (isHistoryLong() && !isBusy()) {
-      await condition(() => allHandlersFinished() || isBusy());
-      if (isBusy()) continue;
-      return false;
+  async run(): Promise<void> {
+    this.listen();
+    showDetails(this.status);
+    for (;;) {
+      await this.sleep();
+      if (this.bug) throw this.bug;
+      if (this.isOver) return;
+      if (this.mustContinueAsNew) {
+        this.updateAll(interrupt);
+        return continueAsNew(this.state);
+      }
+      for (const [name, { schedule }] of Object.entries(this.state.syncs)) {
+        if (schedule.is === 'due')
+          this.runSync(name, schedule.trigger).catch((bug: unknown) => (this.bug = bug as Error));
+      }
     }
+  }
 
-    const occasion = begin(loop);
-    const outcome: Outcome | undefined = await attempt(pass(occasion)).catch((error: unknown) => {
-      if (error instanceof Interrupted) return undefined;
-      throw error;
+  /** Sleeps until there is something to do. One timer serves all syncs, and a workflow with no wait has none. */
+  private async sleep(): Promise<void> {
+    if (nextTimer(this.syncs) !== undefined) this.updateAll((sync) => expire(sync, Date.now()));
+    const until = nextTimer(this.syncs);
+    const hasNews = (): boolean =>
+      this.syncs.some(({ schedule }) => schedule.is === 'due') ||
+      nextTimer(this.syncs) !== until ||
+      this.isOver ||
+      this.mustContinueAsNew ||
+      this.bug !== undefined;
+    if (until === undefined || hasNews()) return condition(hasNews);
+    const hasFired = !(await condition(hasNews, until - Date.now(), { summary: describeWait(this.status) }));
+    if (hasFired) this.updateAll((sync) => expire(sync, until));
+  }
+
+  private async runSync(name: string, trigger: Trigger): Promise<void> {
+    const { state } = this;
+    const [kind = '', ...rest] = name.split('/');
+    if (name === 'main') this.begin(trigger);
+    const sync = new Sync(state, trigger, this.found.get(name));
+    this.found.delete(name);
+    this.update(name, (before) => start(before, trigger));
+
+    this.running.add(sync);
+    const report = (await this.functions[kind]?.(sync, rest.join('/') || undefined)) ?? { changes: [], problems: [] };
+    this.running.delete(sync);
+
+    this.update(name, (before) => finish(before, report, Date.now()));
+    if (name === 'main') this.afterMain(report, trigger);
+    for (const [other, found] of Object.entries(report.followUps ?? {})) this.wake(other, trigger, found);
+    state.isSettled = this.syncs.every(isSettled);
+    state.status.lastPassAt = new Date().toISOString();
+    showDetails(this.status);
+    // Each update of the listing costs Temporal a write, so a brief `working` is not worth one.
+    if (this.status.state !== 'working') publish(this.status, state.isSearchable);
+  }
+
+  private begin(trigger: Trigger): void {
+    const { state } = this;
+    // Work that is retried, or that goes on after a wait, keeps the causes that began it.
+    const goesOn = trigger === 'timer' || !state.isSettled || this.syncs.some(({ waits }) => waits.length > 0);
+    state.causes = addCauses(goesOn ? state.causes : [], state.newCauses.splice(0));
+    if (trigger === 'resync') state.status.lastResyncAt = new Date().toISOString();
+  }
+
+  private afterMain({ absent, unfinished, problems, followUps = {} }: Report, trigger: Trigger): void {
+    const { state } = this;
+    const hasFailed = problems.some(({ severity }) => severity === 'failed');
+    state.isAbsent = absent;
+    if (hasFailed && state.hasTargetWork) this.wake('targets', 'change');
+    state.hasTargetWork = false;
+    if (unfinished) return;
+    for (const [name, sync] of Object.entries(state.syncs)) {
+      if (name === 'main' || name in followUps) continue;
+      // `main` cannot know what a step under way will have done, such as add the target of a Node that has just left.
+      if (isAtWork(sync)) this.wake(name, trigger);
+      // Otherwise that sync has no work left, unless `main` has only failed once more and cannot tell.
+      else if (!hasFailed || isUrgent(trigger)) Reflect.deleteProperty(state.syncs, name);
+    }
+  }
+
+  private listen(): void {
+    const { state } = this;
+    setHandler(statusQuery, () => this.status);
+    setHandler(receiptsQuery, () => state.receipts);
+    setHandler(resyncSignal, () => {
+      state.newCauses = addCauses(state.newCauses, [RESYNC]);
+      this.wake('main', 'resync');
     });
-    if (!outcome) continue;
-    if (occasion.only === 'targets') noteChanges(loop, outcome);
-    else conclude(loop, outcome, occasion.only === 'results');
-    show(loop.status, outcome.searchable === true);
+    setHandler(wakeSignal, (wakeUp) => this.onWakeUp(wakeUp ?? {}));
+    setHandler(noteSignal, (note) => {
+      noteChanges(state, madeNow(textsIn(note?.changes)));
+      noteHealth(state, note?.health);
+      showDetails(this.status);
+      if (this.status.state !== 'working') publish(this.status, state.isSearchable);
+    });
+    setHandler(delaySignal, (delay) => {
+      for (const { underWay } of this.running) {
+        if (underWay && underWay.activityType === delay?.activityType && underWay.stepId === delay.stepId)
+          [underWay.message] = textsIn([delay.message]);
+      }
+      showDetails(this.status);
+      publish(this.status, state.isSearchable);
+    });
+  }
 
-    if (outcome.absent && loop.failures === 0) {
-      await condition(allHandlersFinished);
-      if (!isCalledFor(loop)) return true;
-    }
+  private onWakeUp({ revision = this.state.revision, urgent, targetsDue, causes }: WakeUp): void {
+    const { state } = this;
+    const hasChanged = urgent === true || revision !== (state.revision ?? revision);
+    state.revision = revision;
+    state.newCauses = addCauses(state.newCauses, textsIn(causes));
+    this.wake('main', hasChanged ? 'change' : 'drift');
+    if (!targetsDue) return;
+    if (state.syncs.main.schedule.is === 'backingOff') this.wake('targets', 'change');
+    else state.hasTargetWork = true;
+  }
+
+  private wake(name: string, trigger: Trigger, found?: Report | null): void {
+    this.update(name, (sync) => wake(sync, trigger));
+    if (found && this.state.syncs[name]?.schedule.is === 'due') this.found.set(name, found);
+  }
+
+  private update(name: string, transition: (sync: SyncState) => SyncState): void {
+    this.state.syncs[name] = transition(this.state.syncs[name] ?? newSync);
+  }
+
+  private updateAll(transition: (sync: SyncState) => SyncState): void {
+    for (const name of Object.keys(this.state.syncs)) this.update(name, transition);
+  }
+
+  private get syncs(): SyncState[] {
+    return Object.values(this.state.syncs);
+  }
+
+  private get status(): Status {
+    const delays = [...this.running].flatMap(({ underWay }) => underWay?.message ?? []);
+    return statusOf(this.state, delays);
+  }
+
+  private get isOver(): boolean {
+    const isDone = (sync: SyncState): boolean => isSettled(sync) && sync.schedule.is === 'idle';
+    return this.state.isAbsent === true && this.syncs.every(isDone) && allHandlersFinished();
+  }
+
+  private get mustContinueAsNew(): boolean {
+    const { historyLength, continueAsNewSuggested } = workflowInfo();
+    const isQuiet = this.running.size === 0 && allHandlersFinished();
+    return historyLength > MAX_HISTORY || (isQuiet && (historyLength > LONG_HISTORY || continueAsNewSuggested));
   }
 }
 
-/**
- * Waits in the middle of a pass, on a timer for the earliest wait in `outcome`. If a signal, a retry or a long history
- * calls for a new pass instead, this one ends here.
- */
-export async function rest(loop: LoopState, outcome: Outcome): Promise<void> {
-  conclude(loop, outcome);
-  show(loop.status, outcome.searchable === true);
-  await untilDue(loop);
-  if (isCalledFor(loop) || isHistoryLong() || loop.failures > 0) throw new Interrupted();
-  begin(loop);
-}
-
-/** Whether a signal asks for a pass now. After a failure, only a change or `resync` does. */
-export function isCalledFor({ urgent, woken, targetsDue = false, failures }: LoopState): boolean {
-  return urgent || targetsDue || (woken && failures === 0);
-}
-
-function listen(loop: LoopState): void {
-  const status = (): Status => ({ ...loop.status, problems: [...delays(), ...loop.status.problems] });
-  keepCausesIn(loop);
-  setHandler(statusQuery, status);
-  setHandler(resyncSignal, () => {
-    loop.woken = loop.urgent = loop.fresh = true;
-    noteCauses([RESYNC]);
-  });
-  setHandler(wakeSignal, (wakeUp) => {
-    loop.woken = true;
-    loop.urgent ||= wakeUp?.urgent === true || isNewRevision(loop.revision, wakeUp?.revision);
-    loop.targetsDue ||= wakeUp?.targetsDue;
-    loop.revision = wakeUp?.revision;
-    noteCauses(wakeUp?.causes);
-  });
-  setHandler(noteSignal, (note) => {
-    const { lastChanges } = loop.status;
-    if (Array.isArray(note?.changes))
-      loop.status.lastChanges = [...lastChanges, ...note.changes.map(String)].slice(-MAX_CHANGES_SHOWN);
-    noteHealth(loop, note);
-    show(status(), false);
-  });
-  setHandler(delaySignal, (delay) => {
-    if (typeof delay?.message === 'string') noteDelay(delay);
-    show(status(), false);
-  });
-}
-
-function isHistoryLong(): boolean {
-  return workflowInfo().historyLength > MAX_HISTORY_EVENTS || workflowInfo().continueAsNewSuggested;
-}
-
-async function untilDue(loop: LoopState, isBusy?: () => boolean): Promise<void> {
-  const isDue = (): boolean => isCalledFor(loop) || loop.hasResults === true || (isHistoryLong() && !isBusy?.());
-  if (loop.nextPassAt === undefined) await condition(isDue);
-  else if (!isDue() && loop.nextPassAt > Date.now())
-    await condition(isDue, loop.nextPassAt - Date.now(), { summary: describeWait(loop.status) });
-}
-
-/** Clears the flags, so that a signal from now on calls for another pass. */
-function begin(loop: LoopState): Occasion {
-  const { woken, urgent, fresh, targetsDue, hasResults, failures, nextPassAt = Infinity } = loop;
-  const isDue = urgent || (woken && failures === 0) || nextPassAt <= Date.now();
-  const only = isDue ? undefined : targetsDue ? 'targets' : hasResults ? 'results' : undefined;
-  loop.targetsDue = loop.hasResults = false;
-  takeCauses(!woken || loop.hasWaits === true || !['ready', 'blocked'].includes(loop.status.state));
-  if (!only) {
-    if (urgent) loop.failures = loop.rechecks = 0;
-    loop.woken = loop.urgent = loop.fresh = false;
-    loop.status = { ...loop.status, state: 'working', nextAttemptAt: undefined };
-    if (fresh) loop.status.lastResyncAt = new Date().toISOString();
-  }
-  return { woken, changed: urgent, fresh, only };
-}
-
-/** `isAmendment`: this pass has been concluded once already, and has had its share of the growing delays. */
-function conclude(loop: LoopState, outcome: Outcome, isAmendment = false): void {
-  const { recheck, nextAt, server, isUnderWay } = outcome;
-  const problems = mergePauses(outcome.problems);
-  const now = Date.now();
-  const state = stateOf(problems);
-  const [failures = 0, rechecks = 0] = [loop.failures, loop.rechecks].map((count) =>
-    Math.max(count - Number(isAmendment), 0),
-  );
-  const times = [nextAt, ...problems.map(({ retryAt }) => retryAt)].filter((time) => time !== undefined);
-  if (state === 'failed') times.push(now + retryDelay(failures));
-  if (recheck && state !== 'waiting') {
-    times.push(now + recheckDelay(rechecks));
-    loop.rechecks = rechecks + 1;
-  }
-  if (problems.some(({ suspends }) => suspends)) times.length = 0;
-  // Work that is being tried again may yet fail again, and its delay must then go on growing.
-  loop.failures = state === 'failed' || (isUnderWay && failures > 0) ? failures + 1 : 0;
-  loop.nextPassAt = times.length > 0 ? Math.max(Math.ceil(Math.min(...times)), now + SHORTEST_WAIT_MS) : undefined;
-  loop.status = {
-    ...loop.status,
-    state: isUnderWay && state === 'ready' ? 'working' : state,
-    server: server ?? loop.status.server,
-    problems,
-    phase: [...problems.map(({ wait }) => wait), ...(outcome.waits ?? [])].find((wait) => wait?.phase)?.phase,
-    lastPassAt: new Date(now).toISOString(),
-    nextAttemptAt: loop.nextPassAt === undefined ? undefined : new Date(loop.nextPassAt).toISOString(),
-  };
-  noteChanges(loop, outcome);
-  noteHealth(loop, outcome);
-  loop.hasWaits = Boolean(outcome.waits?.length);
-}
-
-/** A pass and a sweep may overtake each other. */
-function noteHealth({ status }: LoopState, note?: Pick<Note, 'health'>): void {
-  const { targets, health } = note?.health ?? {};
-  if (health && (health.checkedAt ?? health.since) >= (status.health?.checkedAt ?? status.health?.since ?? ''))
-    Object.assign(status, { targets, health });
-}
-
-function noteChanges({ status }: LoopState, { changes }: Outcome): void {
-  if (changes.length > 0) status.lastChanges = changes.slice(0, MAX_CHANGES_SHOWN);
+/** Anybody can send a signal, and one that made this code throw would stall the workflow. */
+function textsIn(list: unknown): string[] {
+  return Array.isArray(list) ? list.filter((item) => typeof item === 'string') : [];
 }

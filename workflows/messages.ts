@@ -1,6 +1,6 @@
-// The signals and the query that every workflow takes. None carries desired state: each at most means "look again".
+// The signals and queries of the workflows. None carries desired state: a signal at most means "look again".
 import { defineQuery, defineSignal } from '@temporalio/workflow';
-import type { HealthNote, Problem } from '../activities/report.js';
+import type { HealthNote, Problem, Receipt } from '../activities/report.js';
 
 export type { HealthNote };
 
@@ -57,9 +57,18 @@ export type StatusSummary = Pick<
   'state' | 'server' | 'problems' | 'phase' | 'nextAttemptAt' | 'targets' | 'health'
 >;
 
+/** A call to Robot that waits in Lotse's memory. Its content, and Robot's answer, never pass through Temporal. */
+export interface RobotTicket {
+  ticket: string;
+  /** For its row in the timeline. */
+  summary: string;
+}
+
 /** From an operator: bypasses caches and any wait but a Robot back-off. Its input, if any, is ignored. */
 export const resyncSignal = defineSignal('resync');
 export const wakeSignal = defineSignal<[WakeUp?]>('wake');
 export const delaySignal = defineSignal<[Delay?]>('delay');
 export const noteSignal = defineSignal<[Note?]>('note');
 export const statusQuery = defineQuery<Status>('status');
+export const receiptsQuery = defineQuery<Record<string, Receipt>>('receipts');
+export const callSignal = defineSignal<[RobotTicket?]>('call');

@@ -1,49 +1,72 @@
-// Puts a workflow's status where the Temporal UI shows it.
+// Puts a workflow's status where the Temporal UI and a listing of workflows show it.
 import { defineSearchAttributeKey } from '@temporalio/common';
-import { setCurrentDetails, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
+import { setCurrentDetails, upsertMemo, upsertSearchAttributes, workflowInfo } from '@temporalio/workflow';
 import type { Problem } from '../activities/report.js';
-import type { Status } from './messages.js';
-import { notePauses } from './pauses.js';
+import { RUN_FORMAT } from '../lib/workflow-ids.js';
+import type { Status, StatusSummary } from './messages.js';
 
 const stateKey = defineSearchAttributeKey('LotseState', 'KEYWORD');
 const serverKey = defineSearchAttributeKey('LotseServer', 'KEYWORD');
 
-export function stateOf(problems: Problem[]): Status['state'] {
-  if (problems.some(({ suspends }) => suspends)) return 'paused';
-  const ranked = ['failed', 'paused', 'blocked', 'waiting'] as const;
-  return ranked.find((severity) => problems.some((problem) => problem.severity === severity)) ?? 'ready';
+/** A listing must stay small, however much is wrong. */
+const MAX_PROBLEMS_LISTED = 3;
+
+export function showDetails(status: Status): void {
+  setCurrentDetails(details(status));
 }
 
-export function show(status: Status, searchable: boolean): void {
-  setCurrentDetails(details(status));
-  notePauses(status.problems);
-  const current = workflowInfo().typedSearchAttributes;
+/** Updates what a listing of workflows shows, if that has changed. Setting an unknown search attribute would stall. */
+export function publish(status: Status, isSearchable = false): void {
+  const { memo = {}, typedSearchAttributes } = workflowInfo();
+  // The sweep reads `paused`, and wakes this workflow once that is out of date.
+  const paused = status.problems
+    .filter(({ severity }) => severity === 'paused')
+    .flatMap(({ message, heldBack = [] }) => [message, ...heldBack.map(({ description }) => description)]);
+  const next = { format: RUN_FORMAT, status: summaryOf(status), paused };
+  // A new reading that finds the same health is not worth a write.
+  const timeless = (value: unknown): string =>
+    JSON.stringify(value, (key, field: unknown) => (key === 'checkedAt' || key === 'since' ? undefined : field));
+  if (timeless([memo.status, memo.paused]) !== timeless([next.status, next.paused])) upsertMemo(next);
+
   const changed = [
     { key: stateKey, value: status.state },
     ...(status.server === undefined ? [] : [{ key: serverKey, value: status.server }]),
-  ].filter(({ key, value }) => current.get(key) !== value);
-  if (searchable && changed.length > 0) upsertSearchAttributes(changed);
+  ].filter(({ key, value }) => typedSearchAttributes.get(key) !== value);
+  if (isSearchable && changed.length > 0) upsertSearchAttributes(changed);
 }
 
-/** The label of the timer before the next pass, in the timeline. */
-export function describeWait({ state, problems }: Status): string {
+function summaryOf(status: Status): StatusSummary {
+  const { state, server, phase, nextAttemptAt, targets, health } = status;
+  // The problem that gives the state comes first, and warnings last.
+  const rank = ({ severity }: Problem): number => (severity === state ? 0 : severity === 'warning' ? 2 : 1);
+  const problems = [...status.problems]
+    .sort((one, other) => rank(one) - rank(other))
+    .slice(0, MAX_PROBLEMS_LISTED)
+    .map((problem) => ({ ...problem, heldBack: undefined }));
+  return { state, server, problems, phase, nextAttemptAt, targets, health };
+}
+
+/** The label of a timer in the timeline: the phase of the rollout that waits, or else the problem that is waited out. */
+export function describeWait({ state, problems, phase }: Status): string {
   const cause = problems.find(({ severity }) => severity === state);
-  return cause ? `${state}: ${cause.reason}` : 'until the next look';
+  return asSummary((state !== 'failed' && phase) || (cause ? `${state}: ${cause.reason}` : 'until the next look'));
 }
 
 /** Markdown. */
 export function details(status: Status): string {
-  const { state, server, problems, lastChanges, lastPassAt, nextAttemptAt, targets, health } = status;
+  const { state, server, phase, problems, recentChanges = [], lastPassAt, nextAttemptAt, targets, health } = status;
   const list = (items: string[]): string => items.map((item) => `- ${item}`).join('\n');
   const held = problems.flatMap(({ heldBack = [] }) => heldBack.map(({ description }) => literal(description)));
+  const changes = recentChanges.map(({ at, change }) => `${time(at)}: ${literal(change)}`);
   const times = [lastPassAt && `Last pass: ${time(lastPassAt)}`, nextAttemptAt && `Next pass: ${time(nextAttemptAt)}`];
   return [
-    `**${state}**${server ? `, on server ${literal(server)}` : ''}`,
+    `**${state}**${server ? `, on server ${literal(server)}` : ''}${phase ? `, in ${literal(phase)}` : ''}`,
     list(problems.map(({ reason, message }) => `**${reason}:** ${literal(message)}`)),
     held.length > 0 && `Held back:\n\n${list(held)}`,
-    targets && health && literal(`${targets.healthy} of ${targets.total} targets are healthy. ${health.message}`),
+    health &&
+      literal(`${targets ? `${targets.healthy} of ${targets.total} targets are healthy. ` : ''}${health.message}`),
     times.filter(Boolean).join('\n'),
-    lastChanges.length > 0 && `Last changes:\n\n${list(lastChanges.map(literal))}`,
+    changes.length > 0 && `Last changes:\n\n${list(changes)}`,
   ]
     .filter(Boolean)
     .join('\n\n');

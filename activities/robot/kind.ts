@@ -1,23 +1,22 @@
+import { ApplicationFailure } from '@temporalio/activity';
 import type { Kind } from '../kind.js';
-import { callRobot, wakeRobotUsers, type RobotRequest, type RobotResult } from './call.js';
-import { deliver, type DeliveryResult } from './deliver.js';
-import type { Holds, Order } from './view.js';
+import { emptyReport, type Report } from '../report.js';
+import { syncRobot, type RobotReport, type RobotRequest } from './sync.js';
 
 export const robotKind: Kind<{
-  callRobot: (request: RobotRequest) => Promise<RobotResult | undefined>;
-  commandRobot: (order: Order & Holds) => Promise<DeliveryResult>;
-  wakeRobotUsers: () => Promise<void>;
+  syncRobot: (request: RobotRequest) => Promise<RobotReport>;
+  callRobot: (request: { ticket?: string }) => Promise<Report>;
 }> = {
   type: 'robot',
-  summary: "Makes every call to Robot, within Robot's limits.",
+  summary: "Makes the calls to Robot, within Robot's limits.",
   isEnabled: ({ robot, controllers }) => robot !== undefined && controllers.observe?.callsRobot !== false,
   activities: (context, runner) => ({
-    callRobot: runner.plain((request, task) =>
-      task.waitFor('Robot', () => callRobot(context, context.robotAccess, request)),
-    ),
-    commandRobot: runner.plain((order, task) =>
-      task.waitFor('Robot', () => deliver(context, context.robotAccess, order, task.signal)),
-    ),
-    wakeRobotUsers: () => Promise.resolve(context).then(wakeRobotUsers),
+    syncRobot: runner.reporting((request, task) => syncRobot(context, request, task)),
+    // A call that Robot refused or did not answer is a failed activity, with Robot's code as its type.
+    callRobot: runner.plain(async ({ ticket = '' }, task) => {
+      const failure = await task.waitFor('Robot', async () => context.robotCaller?.tickets.redeem(ticket));
+      if (failure) throw ApplicationFailure.nonRetryable(failure.message, failure.code);
+      return emptyReport();
+    }),
   }),
 };

@@ -1,17 +1,8 @@
 // The Robot ledger as annotations of the Lease `lotse-robot`.
-import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import type { Lease, LeaseObject } from '../../kube/lease.js';
 import { quote } from '../../plan/problem.js';
-import {
-  holdsOf,
-  ledgerSchema,
-  longest,
-  withHolds,
-  type Hold,
-  type Holds,
-  type Ledger,
-} from '../../plan/robot-ledger.js';
+import { holdsOf, ledgerSchema, longest, withHolds, type Hold, type Ledger } from '../../plan/robot-ledger.js';
 
 export const ROBOT_LEASE = 'lotse-robot';
 
@@ -38,22 +29,12 @@ export function readLedger({ metadata: { annotations = {} } }: LeaseObject): Led
   }
   const until = Date.parse(notBefore);
   if (longest(holdsOf(ledger))?.until === until) return ledger;
-  return withHolds(ledger, [{ until, cause: `the Lease ${ROBOT_LEASE} says to wait` }]);
+  return withHolds(ledger, [{ until, cause: `the Lease ${ROBOT_LEASE} says to wait`, isManual: true }]);
 }
 
 /** If the Lease has recorded a hold, its time is the last word, for a person may since have moved or removed it. */
 export function hasRecorded({ metadata }: LeaseObject, hold: Hold): boolean {
   return holdsOf(parseLedger(metadata.annotations?.[LEDGER])).some(({ until }) => until === hold.until);
-}
-
-/** Those of the workflow's holds that a deleted Lease has lost. */
-export function missingFrom(lease: LeaseObject, known: Holds): Hold[] {
-  return holdsOf(known).filter((hold) => !hasRecorded(lease, hold));
-}
-
-export async function save(lease: LedgerLease, stored: LeaseObject, ledger: Ledger): Promise<LeaseObject> {
-  const next = withLedger(stored, ledger);
-  return isDeepStrictEqual(next, stored) ? stored : lease.write(next);
 }
 
 export function withLedger(lease: LeaseObject, ledger: Ledger): LeaseObject {

@@ -8,10 +8,7 @@ export const sweepKind: Kind<{ sweepCluster: (request: StepRequest) => Promise<S
   isEnabled: () => true,
   // Anything may have happened while Lotse was down.
   watch: ({ wake }) => wake('sweep', 'change'),
-  activities: (context, runner) => ({
-    sweepCluster: runner.reporting(
-      ({ fresh }, task) => sweep(context, runner.workflows, fresh, task),
-      () => true,
-    ),
+  activities: (context, runner, kinds) => ({
+    sweepCluster: runner.reporting((request, task) => sweep(context, kinds, runner.workflows, request, task)),
   }),
 };

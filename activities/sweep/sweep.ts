@@ -2,21 +2,22 @@ import { DRIFT, DRIFT_AT_START, RESYNC } from '../../lib/causes.js';
 import { metrics } from '../../lib/metrics.js';
 import { SECOND } from '../../lib/time.js';
 import { parseWorkflowId } from '../../lib/workflow-ids.js';
-import { observeMode, pauseOn } from '../../plan/pause.js';
+import { clusterPause, observeMode } from '../../plan/pause.js';
 import { stateOf, type Problem } from '../../plan/problem.js';
 import type { Workflows } from '../activity.js';
 import type { Context } from '../context.js';
 import { reportProblems, theCluster } from '../events.js';
-import type { Finding } from '../kind.js';
+import type { Finding, Kind } from '../kind.js';
 import { pausesOf } from '../pause.js';
 import { isProjectConfirmed, whyUnconfirmed } from '../project-check.js';
-import type { Report } from '../report.js';
+import type { Report, StepRequest } from '../report.js';
 import type { Task } from '../task.js';
 import { logLastingDifferences, measureHeldBack, outdatedPauses } from './held-back.js';
 import { surveyCluster } from './survey.js';
 
 export interface SweepReport extends Report {
-  hasStrayRoutes?: boolean;
+  /** Gives the sweep a receipt, by whose loss it can tell that the token has been replaced. */
+  hasSwept?: boolean;
 }
 
 const MOST_CHANGES_TOLD = 20;
@@ -25,27 +26,37 @@ const MOST_CHANGES_TOLD = 20;
 const lastProblems = new WeakMap<Context, Map<string, string[]>>();
 
 /** Finds drift and wakes the workflows that have work, lack a run, or have lost their object. It repairs nothing itself. */
-export async function sweep(context: Context, workflows: Workflows, fresh: boolean, task: Task): Promise<SweepReport> {
-  const { kinds, wake, log } = context;
+export async function sweep(
+  context: Context,
+  kinds: readonly Kind[],
+  workflows: Workflows,
+  request: StepRequest,
+  task: Task,
+): Promise<SweepReport> {
+  const { wake, log } = context;
+  const { fresh, hasLostReceipts } = request;
   const running = await workflows.running();
   // One that was switched off may have no timer by which to notice.
   for (const { type, isEnabled } of kinds) if (running.has(type) && !isEnabled?.(context)) wake(type, 'change');
   if (fresh) for (const id of running.keys()) if (id !== 'sweep') wake(id, 'resync');
+  // Under a new token no earlier receipt opens, and a Node's workflow needs one to clean up after its Node.
+  if (hasLostReceipts) for (const id of running.keys()) if (id !== 'sweep') wake(id, 'drift', DRIFT_AT_START);
   const survey = await surveyCluster(context, kinds, { priority: fresh ? 'normal' : 'background', looksAhead: false });
   task.signal.throwIfAborted();
 
   const objects = survey.findings.filter(({ workflowId }) => workflowId !== 'sweep');
   const own = survey.findings.filter(({ workflowId }) => workflowId === 'sweep');
-  const { observing, kubeSystem } = pausesOf(context);
+  const pauses = pausesOf(context);
+  const { observing } = pauses;
   const problems = [
-    ...[pauseOn('Namespace', kubeSystem) ?? []].flat(),
+    ...[clusterPause(pauses) ?? []].flat(),
     ...(observing ? [{ ...observeMode, severity: 'warning' as const }] : []),
     ...(isProjectConfirmed(context) ? [] : [{ ...whyUnconfirmed(context), severity: 'warning' as const }]),
     ...survey.problems,
     ...own.flatMap((finding) => finding.problems),
   ];
   const cause = fresh ? RESYNC : lastProblems.has(context) ? DRIFT : DRIFT_AT_START;
-  const changes = wakeThoseWithWork(context, objects, running, cause).slice(0, MOST_CHANGES_TOLD);
+  const changes = wakeThoseWithWork(context, kinds, objects, running, cause).slice(0, MOST_CHANGES_TOLD);
   for (const change of changes) log.info({ workflowId: 'sweep' }, change);
 
   // An object that is blocked, or only has warnings, has no timer, so its Events would expire for good.
@@ -59,16 +70,18 @@ export async function sweep(context: Context, workflows: Workflows, fresh: boole
   for (const kind of kinds) kind.measure?.(survey);
   for (const kind of kinds) await kind.publish?.(context, survey, workflows);
   const hasStrayRoutes = own.some((finding) => finding.changes.length > 0);
-  return { changes, problems, hasStrayRoutes, nextAt: Date.now() + context.controllers.sweepInterval };
+  const nextAt = Date.now() + context.controllers.sweepInterval;
+  return { changes, problems, nextAt, hasSwept: true, followUps: hasStrayRoutes ? { strayRoutes: null } : {} };
 }
 
 function wakeThoseWithWork(
   context: Context,
+  kinds: readonly Kind[],
   objects: Finding[],
   running: Map<string, string[]>,
   cause: string,
 ): string[] {
-  const { wake, kinds } = context;
+  const { wake } = context;
   const told: string[] = [];
   const withoutObject = new Set(running.keys());
   const isOutdated = outdatedPauses(objects);

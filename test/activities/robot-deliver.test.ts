@@ -1,25 +1,39 @@
 import { pino } from 'pino';
-import { expect, onTestFinished, test } from 'vitest';
-import type { Context } from '../../activities/context.js';
+import { afterEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import type { RobotAccess } from '../../activities/robot/call.js';
+import { RobotCaller, type RobotWorkflow } from '../../activities/robot/caller.js';
 import { sendToRobot } from '../../activities/robot/command.js';
-import { deliver } from '../../activities/robot/deliver.js';
 import { failoverIps } from '../../activities/robot/failover.js';
-import { readLedger, withLedger } from '../../activities/robot/lease.js';
-import { Ticket } from '../../activities/robot/ticket.js';
-import { RobotWorkflowView, type Order, type RobotQuestion, type RobotView } from '../../activities/robot/view.js';
+import { readLedger } from '../../activities/robot/lease.js';
+import type { CallFailure } from '../../activities/robot/tickets.js';
+import type { RobotQuestion, RobotView } from '../../activities/robot/view.js';
 import { Task } from '../../activities/task.js';
 import { RobotClient, type RobotCommand } from '../../hetzner/robot.js';
 import type { LeaseObject } from '../../kube/lease.js';
-import { HOUR } from '../../lib/time.js';
-import { ledgerSchema } from '../../plan/robot-ledger.js';
+import { HOUR, MINUTE } from '../../lib/time.js';
+import { holdsOf } from '../../plan/robot-ledger.js';
 import { startSimulator } from '../../simulator/index.js';
 import { noEvents, observingRobot } from '../../worker/observer.js';
-import { holdsOf, noteCommand, type RobotState } from '../../workflows/robot/state.js';
 
 const log = pino({ level: 'silent' });
 const { signal } = new AbortController();
-const context = { log, events: noEvents } as Context;
+
+/** With a stand-in for the workflow that takes up every ticket at once. */
+function callerFor(access: RobotAccess, workflow?: Partial<RobotWorkflow>) {
+  const failures: (CallFailure | undefined)[] = [];
+  const link: RobotWorkflow = {
+    call: async ({ ticket }) => void failures.push(await robot.tickets.redeem(ticket)),
+    wake: async () => {},
+    memory: async () => undefined,
+    ...workflow,
+  };
+  const robot: RobotCaller = new RobotCaller(access, link, { log, events: noEvents });
+  const send = (command: RobotCommand) => {
+    const task = new Task(log, signal, { id: 'a', attempt: 1, object: 'node/a', cause: '', keep: () => {} });
+    return sendToRobot({ robotCaller: robot }, task, command, { description: command.kind });
+  };
+  return { robot, send, failures };
+}
 
 async function setUp() {
   const sim = await startSimulator();
@@ -41,94 +55,121 @@ async function setUp() {
     next: next.server_number,
     press: { kind: 'reset', number: old.server_number, type: 'power_long', id: 'a' } as const,
     move: { kind: 'switch', ip, from: old.server_ip!, to: next.server_ip! } as const,
-    send: (command: RobotCommand, robot = access) =>
-      deliver(context, robot, { command, ticket: new Ticket(() => true).id }, signal),
+    ...callerFor(access),
   };
 }
 
+const allFailovers = { kind: 'failovers', since: 0, routine: false } as const;
+
 test('nothing is sent that a fresh reading makes needless or wrong', async () => {
-  const { sim, next, press, move, send } = await setUp();
-  expect(await send({ ...press, number: next })).toMatchObject({ delivery: { kind: 'not-sent' } });
-  expect(await send({ ...press, type: 'power' })).toMatchObject({
-    delivery: { cause: expect.stringMatching(/no longer off/) },
-  });
-  expect(await send({ ...move, ip: '198.18.9.9' })).toMatchObject({ delivery: { kind: 'not-sent' }, failover: null });
+  const { sim, robot, next, press, move, send } = await setUp();
+  expect(await send({ ...press, number: next })).toMatchObject({ kind: 'not-sent' });
+  expect(await send({ ...press, type: 'power' })).toMatchObject({ cause: expect.stringMatching(/no longer off/) });
+  await robot.ask(allFailovers);
+  expect([await send({ ...move, ip: '198.18.9.9' }), robot.last.failovers]).toMatchObject([
+    { kind: 'not-sent' },
+    undefined,
+  ]);
+  await robot.ask(allFailovers);
   sim.robot.failovers.route(move.ip, null);
-  expect(await send(move)).toMatchObject({ delivery: { kind: 'not-sent' }, failover: { holder: undefined } });
+  expect([await send(move), robot.last.failovers?.ips]).toMatchObject([{ kind: 'not-sent' }, [{ holder: undefined }]]);
   sim.robot.failovers.route(move.ip, next);
-  expect(await send(move)).toMatchObject({ delivery: { kind: 'done' }, failover: { holder: move.to } });
+  expect([await send(move), robot.last.failovers?.ips]).toMatchObject([{ kind: 'done' }, [{ holder: move.to }]]);
   expect(sim.log.writes()).toEqual([]);
 });
 
 test("a switch that ends in an error fails with Robot's code, and leaves the holder in doubt", async () => {
-  const { sim, move, send } = await setUp();
+  const { sim, robot, move, send, failures } = await setUp();
+  await robot.ask(allFailovers);
   sim.faults.error({ method: 'POST' }, { status: 500, code: 'FAILOVER_NOT_COMPLETE' }, 'after');
-  await expect(send(move)).rejects.toMatchObject({
-    type: 'FAILOVER_NOT_COMPLETE',
-    details: [{ delivery: { kind: 'unconfirmed' }, failover: null, holds: [] }],
-  });
+  expect(await send(move)).toMatchObject({ kind: 'unconfirmed' });
+  await expect.poll(() => failures.at(-1)?.code).toBe('FAILOVER_NOT_COMPLETE');
+  expect([robot.last.failovers, robot.holds]).toEqual([undefined, []]);
 });
 
 test('nothing is sent by an observer, or that the Lease does not take', async () => {
-  const { sim, access, press, send } = await setUp();
-  await expect(send(press, observingRobot(access))).rejects.toThrow('observe');
+  const { sim, access, press } = await setUp();
+  await expect(callerFor(observingRobot(access)).send(press)).rejects.toThrow('observe');
   const write: RobotAccess['lease']['write'] = (next) =>
     JSON.stringify(next).includes('resets') ? Promise.reject(new Error('full')) : access.lease.write(next);
-  await expect(send(press, { ...access, lease: { ...access.lease, write } })).rejects.toThrow('full');
+  const { send } = callerFor({ ...access, lease: { ...access.lease, write } });
+  expect(await send(press)).toMatchObject({ kind: 'not-sent', cause: expect.stringContaining('full') });
   expect(sim.log.writes()).toEqual([]);
 });
 
-const hold = { until: Date.now() + HOUR, cause: 'a rate limit', limit: 'server' } as const;
-
 test.each(['goes out', 'is needless'])('a lifted back-off does not come back after a command that %s', async (what) => {
-  const { sim, access, next, press, move } = await setUp();
-  const state = { loop: {}, hold } as RobotState;
-  const lease = withLedger(await access.lease.read(), ledgerSchema.parse({ hold }));
-  delete lease.metadata.annotations!['lotse/not-before'];
-  await access.lease.write(lease);
+  const { sim, robot, access, next, press, move, send } = await setUp();
+  sim.faults.error({ api: 'robot', times: 1 }, { status: 403 });
+  await robot.list(false);
+  delete (await access.lease.read()).metadata.annotations!['lotse/not-before'];
   if (what === 'is needless') sim.robot.failovers.route(move.ip, next);
 
-  for (const command of [move, press]) {
-    const order = { command, ticket: new Ticket(() => true).id, hold: state.hold };
-    noteCommand(state, order, await deliver(context, access, order, signal));
-  }
-  expect([holdsOf(state), holdsOf(readLedger(await access.lease.read()))]).toEqual([[], []]);
-  expect(state).toMatchObject({ hasNews: true, loop: { woken: true } });
+  for (const command of [move, press]) await send(command);
+  expect([robot.holds, holdsOf(readLedger(await access.lease.read())), robot.hasNews]).toEqual([[], [], true]);
 });
 
-test('a back-off that began after a command had ended outlasts its result', () => {
-  const state = { loop: {}, hold } as RobotState;
-  noteCommand(state, {}, { holds: [] });
-  expect(state).toEqual({ loop: {}, hold });
+test('questions are answered while a reset is not, and a back-off that begins meanwhile outlasts it', async () => {
+  const { sim, robot, press, send } = await setUp();
+  const post = sim.faults.hold({ method: 'POST' });
+  const sending = send(press);
+  await post.reached;
+  expect(await robot.ask({ kind: 'power', number: press.number, routine: false })).toMatchObject({ kind: 'power' });
+  sim.faults.error({ path: '/server', times: 1 }, { status: 403 });
+  await robot.list(false);
+  post.clear();
+  expect([await sending, robot.holds]).toMatchObject([{ kind: 'done' }, [{ limit: 'server' }]]);
 });
 
-test('questions are answered while a reset is not', async () => {
-  const executeUpdate = (name: string) => (name === 'ask' ? Promise.resolve({ kind: 'gone' }) : new Promise(() => {}));
-  const client = {
-    workflow: { getHandle: () => ({ executeUpdate }) },
-    withDeadline: (_: number, work: () => unknown) => work(),
-  };
-  const view = new RobotWorkflowView(client as never, () => 'ours');
-  void view.send({ command: { kind: 'reset', number: 1, type: 'hw', id: 'a' }, ticket: 'a' }, Infinity);
-  expect(await view.ask({ kind: 'power', number: 1, routine: false })).toEqual({ kind: 'gone' });
-});
-
-test('a caller that loses Temporal knows whether its command went out, and none follows later', async () => {
+test('a command goes out once although Temporal is lost, and not again when its ticket arrives late', async () => {
   const { sim, access, press } = await setUp();
-  const through = (send: RobotView['send']) => {
-    const task = new Task(log, signal, { id: 'a', attempt: 1, object: 'node/a', cause: '', keep: () => {} });
-    const clients = { controllers: {}, robotAccess: access, robot: { send } } as Context;
-    return sendToRobot(clients, task, press, { description: 'press' });
-  };
-  const late: Order[] = [];
-  expect(await through((order) => Promise.reject(late.push(order)))).toMatchObject({ kind: 'not-sent' });
-  await deliver(context, access, late[0]!, signal);
-  expect(sim.log.requests()).toEqual([]);
+  const late: string[] = [];
+  const { robot, send } = callerFor(access, { call: ({ ticket }) => Promise.reject(late.push(ticket)) });
+  expect(await send(press)).toEqual({ kind: 'done' });
+  const requests = sim.log.requests().length;
+  await robot.tickets.redeem(late[0]!);
+  expect(await send(press)).toEqual({ kind: 'done' });
+  expect([sim.log.writes().length, sim.log.requests().length]).toEqual([1, requests]);
+});
 
-  const sentAndLost = (order: Order) => deliver(context, access, order, signal).then(() => Promise.reject('gone'));
-  expect(await through(sentAndLost)).toMatchObject({ kind: 'unconfirmed' });
-  expect(await through(() => Promise.reject('gone'))).toEqual({ kind: 'done' });
-  expect(sim.log.writes()).toHaveLength(1);
+describe('when the clock is set', () => {
+  const setClock = (step: number) => {
+    const now = Date.now.bind(Date);
+    vi.spyOn(Date, 'now').mockImplementation(() => now() + step);
+  };
+  afterEach(() => vi.restoreAllMocks());
+
+  test.for([-2 * HOUR, 2 * HOUR])('by %i ms, the wait after a refused login keeps its length', async (step) => {
+    const { sim, robot } = await setUp();
+    sim.faults.error({ api: 'robot', times: 1 }, { status: 401 });
+    await robot.list(false);
+    setClock(step);
+    const reply = await robot.ask({ kind: 'list', since: 0 });
+    expect(reply.kind === 'unknown' && Math.round((reply.wait.until - Date.now()) / MINUTE)).toBe(11);
+    expect(sim.log.requests()).toHaveLength(1);
+  });
+
+  test('back, a new process still has its budget, and takes the remembered list for an old one', async () => {
+    const { sim, robot: before, access } = await setUp();
+    await before.list(false);
+    const { memory } = before;
+    setClock(-2 * HOUR);
+    const { robot } = callerFor(access, { memory: async () => memory });
+    expect((await robot.snapshot()).servers).toHaveLength(2);
+    expect(await robot.ask({ kind: 'list', since: Date.now() - MINUTE })).toMatchObject({ kind: 'list' });
+    expect(sim.log.requests()).toHaveLength(2);
+  });
+
+  test('a date that a person has named stays', async () => {
+    const { robot, access } = await setUp();
+    const until = Date.now() + 24 * HOUR;
+    await access.lease.write({
+      metadata: { annotations: { 'lotse/not-before': new Date(until).toISOString() } },
+      spec: {},
+    });
+    await robot.list(false);
+    setClock(2 * HOUR);
+    expect(await robot.list(false)).toMatchObject({ wait: { until } });
+  });
 });
 
 test('a list of failover IPs that was read during a switch is read again once its time is over', async () => {

@@ -4,7 +4,6 @@ import { once } from 'node:events';
 import { afterAll, beforeAll, beforeEach, describe, expect, it, onTestFinished } from 'vitest';
 import { earlierReset } from '../../activities/robot/command.js';
 import { failoverIps } from '../../activities/robot/failover.js';
-import { TASK_QUEUE } from '../../lib/workflow-ids.js';
 import { reaches, resync, timeline } from '../support/observe.js';
 import { metric } from '../support/operate.js';
 import { callerProgram, startCaller } from '../support/robot-caller.js';
@@ -76,12 +75,13 @@ describe('a command', () => {
     expect(await caller.send(press)).toMatchObject({ kind: 'done', records: [] });
     expect(results.flatMap(({ records }) => records)).toMatchObject([{ object: 'node/a', result: 'done' }]);
 
+    const calls = async () => (await timeline(stack, 'robot')).filter((row) => row.startsWith('reset server'));
     const { events } = await caller.workflow.fetchHistory();
-    const { payloads } = events!.find((one) => one.workflowExecutionUpdateAcceptedEventAttributes)!
-      .workflowExecutionUpdateAcceptedEventAttributes!.acceptedRequest!.input!.args!;
-    const { ticket } = JSON.parse(Buffer.from(payloads![0]!.data!).toString());
-    const again = { ticket, command: { ...press, id: 'another' } };
-    expect(await caller.workflow.executeUpdate('send', { args: [again] })).toMatchObject({ kind: 'not-sent' });
+    const signal = events!.find((one) => one.workflowExecutionSignaledEventAttributes?.signalName === 'call')!;
+    const { payloads } = signal.workflowExecutionSignaledEventAttributes!.input!;
+    await caller.workflow.signal('call', JSON.parse(Buffer.from(payloads![0]!.data!).toString()));
+    await expect.poll(calls).toHaveLength(4);
+    await expect.poll(async () => (await caller.workflow.describe()).raw.pendingActivities).toEqual([]);
     expect(posts()).toMatchObject([{ body: { type: 'hw' } }]);
     expect(robotCalls(stack, '/failover*')).toEqual([]);
   });
@@ -134,8 +134,7 @@ describe('a command', () => {
     const post = stack.sim.faults.hold({ method: 'POST' });
     const switching = caller.send(move);
     await post.reached;
-    while ((await caller.workflow.describe()).historyLength < 520)
-      expect(await caller.robot.ask({ kind: 'list', since: 0 })).toMatchObject({ kind: 'list' });
+    while ((await caller.workflow.describe()).historyLength < 520) await caller.workflow.signal('wake');
     expect(await caller.robot.ask({ kind: 'boot', number: press.number, routine: false })).toMatchObject({
       kind: 'boot',
     });
@@ -242,22 +241,4 @@ it('a rate limit on /server lets power checks go on, and lotse plan obeys it', a
   expect(statuses('/server*')).toEqual([]);
   await lift();
   await initialized(stack, 'third');
-});
-
-it('a hold in the state that 0.1.0 handed on bars every call, and goes back on a deleted Lease', async () => {
-  const state = `{"loop":{"woken":false,"urgent":false,"fresh":false,"failures":0,"rechecks":0,"status":{"state":"waiting","problems":[{"severity":"waiting","reason":"RobotBackoff","message":"Robot's rate limit is exceeded","retryAt":4070908800000}],"lastChanges":[],"nextAttemptAt":"2099-01-01T00:00:00.000Z"},"nextPassAt":4070908800000},"listedAt":0,"seen":[],"nextListAt":0,"hasNews":false,"isOff":false,"credentials":"6d2c18d5","hold":{"until":4070908800000,"cause":"Robot's rate limit is exceeded"}}`;
-  await stack.kube.deleteNode('second');
-  await stack.temporal.client.workflow.start('robot', {
-    workflowId: 'robot',
-    taskQueue: TASK_QUEUE,
-    args: [JSON.parse(state)],
-    workflowIdConflictPolicy: 'TERMINATE_EXISTING',
-  });
-  const wait = JSON.parse(state).hold;
-  const power = () => workflow().executeUpdate('ask', { args: [{ kind: 'power', number: 1, routine: false }] });
-  expect(await power()).toEqual({ kind: 'unknown', wait });
-  await stack.kube.delete(robotLease);
-  stack.sim.log.clear();
-  expect(await resync(stack, 'robot')).toMatchObject({ state: 'waiting', nextAttemptAt: '2099-01-01T00:00:00.000Z' });
-  expect([await notBefore(), robotCalls(stack)]).toEqual(['2099-01-01T00:00:00.000Z', []]);
 });

@@ -1,20 +1,15 @@
-// A change to a workflow must leave the runs that are under way able to go on. See CONTRIBUTING.md.
-import { readdirSync, readFileSync } from 'node:fs';
+// Runs of the present format go on through an upgrade, so they must replay. See CONTRIBUTING.md.
 import { fileURLToPath } from 'node:url';
 import { DefaultLogger, Runtime, Worker } from '@temporalio/worker';
 import { expect, test } from 'vitest';
+import { RUN_FORMAT } from '../../lib/workflow-ids.js';
 import * as workflows from '../../workflows/index.js';
+import { recordings as all } from './recordings.js';
 
 Runtime.install({ logger: new DefaultLogger('ERROR'), telemetryOptions: { logging: { filter: 'ERROR' } } });
 const workflowBundle = { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) };
 
-const recordings = readdirSync(new URL('.', import.meta.url), { recursive: true, encoding: 'utf8' })
-  .filter((file) => file.endsWith('.json'))
-  .map((file) => {
-    const text = readFileSync(new URL(file, import.meta.url), 'utf8');
-    const { workflowId, workflowType } = JSON.parse(text).events[0].workflowExecutionStartedEventAttributes;
-    return { file, text, workflowId: workflowId as string, type: workflowType.name as string };
-  });
+const recordings = all.filter(({ format }) => format === RUN_FORMAT);
 
 /** The error of each that does not replay. */
 async function replay(chosen: typeof recordings) {
@@ -30,12 +25,12 @@ test.for(Object.keys(workflows))('the %s workflow has a recorded history that co
   expect(texts.some((text) => text.includes('workflowExecutionContinuedAsNewEventAttributes'))).toBe(true);
 });
 
-test('every recorded history replays', async () => {
+test('every history of the present format replays', async () => {
   expect(await replay(recordings)).toEqual([]);
 });
 
 test('a history in which another activity ran does not replay', async () => {
   const recording = recordings.find(({ text }) => text.includes('"initializeNode"'))!;
-  const altered = { ...recording, text: recording.text.replace('"initializeNode"', '"another"') };
+  const altered = { ...recording, text: recording.text.replace('"name":"initializeNode"', '"name":"another"') };
   expect(await replay([altered])).toEqual([expect.stringContaining('DeterminismViolationError')]);
 });

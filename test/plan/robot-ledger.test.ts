@@ -165,7 +165,7 @@ describe('the Lease', () => {
 
   it("takes a person's time, for any credentials", () => {
     const { hold } = readLedger(edited({ ...recorded, 'lotse/not-before': '2030-01-01T02:00:00+01:00' }));
-    expect(hold).toEqual({ until: start + HOUR, cause: 'the Lease lotse-robot says to wait' });
+    expect(hold).toEqual({ until: start + HOUR, cause: 'the Lease lotse-robot says to wait', isManual: true });
   });
 
   it('tells a lifted hold from a lost one, and keeps the failed logins', () => {

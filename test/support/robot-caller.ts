@@ -4,11 +4,14 @@ import { Client, Connection } from '@temporalio/client';
 import { DefaultLogger, NativeConnection, Runtime, Worker } from '@temporalio/worker';
 import { pino } from 'pino';
 import { ActivityRunner, type Workflows } from '../../activities/activity.js';
+import { Boundary } from '../../activities/boundary.js';
 import type { Context } from '../../activities/context.js';
+import { RobotCaller } from '../../activities/robot/caller.js';
 import { sendToRobot } from '../../activities/robot/command.js';
 import { robotKind } from '../../activities/robot/kind.js';
 import { ROBOT_LEASE } from '../../activities/robot/lease.js';
-import { RobotWorkflowView } from '../../activities/robot/view.js';
+import { robotWorkflow } from '../../activities/robot/workflow-link.js';
+import { Seals } from '../../activities/seals.js';
 import { Task } from '../../activities/task.js';
 import { RobotClient, type RobotCommand } from '../../hetzner/robot.js';
 import { KubeApi } from '../../kube/api.js';
@@ -24,24 +27,22 @@ const taskQueue = 'robot-caller';
 export async function startCaller(site: { temporal: string; kubeconfig: string; robotUrl: string }) {
   const log = pino({ level: 'silent' });
   const client = new Client({ connection: Connection.lazy({ address: site.temporal }) });
-  const robot = new RobotWorkflowView(client, () => 'ours');
   const api = new KubeApi(loadKubeConfig({ kubeconfig: site.kubeconfig }, {}));
-  const context = {
-    log,
-    robot,
-    controllers: {},
-    events: noEvents,
-    cluster: { nodes: { all: [] } },
-    project: () => ({ transport: {} }),
-    robotAccess: {
-      client: new RobotClient(site.robotUrl),
-      lease: new Lease(api, 'kube-system', ROBOT_LEASE),
-      credentials: () => ({ user: robotEnv.ROBOT_USER, password: robotEnv.ROBOT_PASSWORD, fingerprint: 'ours' }),
-      hour: HOUR,
-      listInterval: HOUR,
-    },
-  } as unknown as Context;
-  const runner = new ActivityRunner(context, { tellDelay: () => Promise.resolve() } as unknown as Workflows);
+  const seals = new Seals(() => 'token');
+  const access = {
+    client: new RobotClient(site.robotUrl),
+    lease: new Lease(api, 'kube-system', ROBOT_LEASE),
+    credentials: () => ({ user: robotEnv.ROBOT_USER, password: robotEnv.ROBOT_PASSWORD, fingerprint: 'ours' }),
+    hour: HOUR,
+    listInterval: HOUR,
+  };
+  const robot = new RobotCaller(access, robotWorkflow(client, seals), { log, events: noEvents });
+  const cluster = { nodes: { all: [] } };
+  const context = { log, robotCaller: robot, cluster, project: () => ({ transport: {} }) } as unknown as Context;
+  const runner = new ActivityRunner(context, {
+    tellDelay: () => Promise.resolve(),
+    isSearchable: () => false,
+  } as unknown as Workflows);
 
   Runtime.install({ logger: new DefaultLogger('ERROR'), shutdownSignals: [] });
   const connection = await NativeConnection.connect({ address: site.temporal });
@@ -49,7 +50,7 @@ export async function startCaller(site: { temporal: string; kubeconfig: string; 
     connection,
     taskQueue,
     workflowBundle: { codePath: fileURLToPath(new URL('../../dist/workflow-bundle.js', import.meta.url)) },
-    activities: robotKind.activities(context, runner),
+    activities: new Boundary(seals).guard([robotKind.activities(context, runner, [])]),
     stickyQueueScheduleToStartTimeout: '2 seconds',
     maxHeartbeatThrottleInterval: '1 second',
   });
