@@ -1,8 +1,7 @@
 // Turns a function that reports into a Temporal activity.
 import { createHash } from 'node:crypto';
 import { once } from 'node:events';
-import { Context as ActivityContext } from '@temporalio/activity';
-import { ApplicationFailure } from '@temporalio/common';
+import { ApplicationFailure, Context as ActivityContext } from '@temporalio/activity';
 import { UNKNOWN_CAUSE } from '../lib/causes.js';
 import { messageOf } from '../lib/errors.js';
 import { MINUTE, monotonicNow, SECOND } from '../lib/time.js';
@@ -48,14 +47,10 @@ export class ActivityRunner {
    */
   reporting<Request extends StepRequest, R extends Report>(
     run: (request: Request, task: Task) => Promise<R>,
-    priorityOf: (request: Request) => Priority | boolean = () => 'normal',
+    priorityOf: (request: Request) => Priority = () => 'normal',
   ): (request: Request) => Promise<R | Report> {
-    // 0.1.0 scheduled `syncAutoscaler` without input.
-    return this.plain(async (request: Request = { fresh: false } as Request, task) => {
-      const priority = (): Priority => {
-        const given = priorityOf(request);
-        return typeof given === 'string' ? given : 'normal';
-      };
+    return this.plain(async (request: Request, task) => {
+      const priority = (): Priority => priorityOf(request);
       const work = { priority, object: payingObject() };
       const found = await runAs(work, () => this.ifRoom(() => run(request, task))).catch((error: unknown) =>
         unfinished(error, task),

@@ -6,9 +6,8 @@ import { monotonicNow } from '../lib/time.js';
 import type { AutoscalerPolicy } from '../plan/autoscaler/sources.js';
 import type { LoadBalancerPolicy, NodePolicy } from '../plan/policy.js';
 import type { RepairPolicy } from '../plan/repair/situation.js';
-import type { Kind } from './kind.js';
 import type { WriteRecord } from './report.js';
-import type { RobotAccess } from './robot/call.js';
+import type { RobotCaller } from './robot/caller.js';
 import type { RobotView } from './robot/view.js';
 import type { Turns } from './turns.js';
 
@@ -53,9 +52,8 @@ export interface Context extends Clients {
   /** Takes the record of a write for `lotse history`. */
   keep: (record: WriteRecord) => void;
   turns: Turns;
-  kinds: readonly Kind[];
-  /** For the `robot` workflow's own activity. */
-  robotAccess?: RobotAccess;
+  /** The same as `robot`, with what only the leader can do: commands, and the `robot` workflow's own activities. */
+  robotCaller?: RobotCaller;
 }
 
 /** The monotonic time after which the Cloud API must have been asked, for an answer about something that happened at `eventAt`. */

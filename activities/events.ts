@@ -1,8 +1,11 @@
 // Events, under the reasons and source components that HCCM's users have alerts for.
-import type { EventSubject, KubeEvent } from '../kube/events.js';
+import type { Events, EventSubject, KubeEvent } from '../kube/events.js';
 import type { KubeObject } from '../kube/objects.js';
 import type { Problem } from '../plan/problem.js';
-import type { Context } from './context.js';
+
+export interface EventSink {
+  events: Pick<Events, 'record' | 'report'>;
+}
 
 const components: Partial<Record<string, string>> = {
   Synced: 'cloud-node-controller',
@@ -40,7 +43,7 @@ export function subjectOf(kind: 'Node' | 'Service', { name, namespace, uid }: Ku
 }
 
 export async function announce(
-  { events }: Context,
+  { events }: EventSink,
   subject: EventSubject,
   reason: string,
   message: string,
@@ -49,7 +52,7 @@ export async function announce(
   await events.record(subject, { type, component: componentFor(reason), reason, message });
 }
 
-export async function reportProblems({ events }: Context, subject: EventSubject, problems: Problem[]): Promise<void> {
+export async function reportProblems({ events }: EventSink, subject: EventSubject, problems: Problem[]): Promise<void> {
   for (const problem of problems) {
     const reason = eventReason(subject, problem);
     const type = ['waiting', 'paused'].includes(problem.severity) && !problem.alarming ? 'Normal' : 'Warning';

@@ -19,7 +19,7 @@ export interface Kind<Activities extends object = object> {
   summary: string;
   /** For a kind with one workflow: whether that is kept running. */
   isEnabled?: (clients: Clients) => boolean;
-  activities: (context: Context, runner: ActivityRunner) => Activities;
+  activities: (context: Context, runner: ActivityRunner, kinds: readonly Kind[]) => Activities;
   /** Wakes its workflows until `stop`. Resolves once the objects are known. */
   watch?: (context: Context, stop: AbortSignal) => Promise<void> | void;
   /** What others write to an object and Lotse reads. A change of it cuts the wait after a failure short. */

@@ -3,11 +3,14 @@ import type { Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { RobotAccess } from '../activities/robot/call.js';
 import { ActivityRunner } from '../activities/activity.js';
+import { Boundary } from '../activities/boundary.js';
 import type { Context } from '../activities/context.js';
 import { kinds } from '../activities/kinds.js';
 import { watchPauses } from '../activities/pause.js';
+import { RobotCaller } from '../activities/robot/caller.js';
 import { ROBOT_LEASE } from '../activities/robot/lease.js';
-import { RobotWorkflowView } from '../activities/robot/view.js';
+import { robotWorkflow } from '../activities/robot/workflow-link.js';
+import { Seals } from '../activities/seals.js';
 import { Turns } from '../activities/turns.js';
 import { RobotClient } from '../hetzner/robot.js';
 import { Events } from '../kube/events.js';
@@ -21,6 +24,7 @@ import { watchEmbedded } from './embedded-watchdog.js';
 import { stuckParts } from './health.js';
 import type { Probes } from './http.js';
 import { Journal } from './journal/journal.js';
+import { MIGRATION_LEASE, migrateRuns } from './migration.js';
 import { NamespaceClaim } from './namespace-claim.js';
 import { noEvents, observingRobot, robotNotAsked } from './observer.js';
 import { retryOrphans } from './takeover.js';
@@ -38,7 +42,12 @@ export async function runController(
   const { settings, credentials, cluster, project, log } = connections;
   const { controllers, temporal } = settings;
   const address = embedded?.address ?? temporal.address ?? '';
-  const claim = new NamespaceClaim(createClient(address, temporal, embedded !== undefined), connections);
+  const { observe } = controllers;
+  const seals = new Seals(() => credentials.token);
+  const lease = observe ? undefined : new Lease(cluster.api, settings.leaseNamespace, MIGRATION_LEASE);
+  const claim = new NamespaceClaim(createClient(address, temporal, embedded !== undefined), connections, (claimed) =>
+    migrateRuns(claimed, { kinds, seals, lease, log }),
+  );
   const { client } = claim;
   if (embedded) void watchEmbedded(embedded, client, stop);
 
@@ -48,17 +57,15 @@ export async function runController(
         ? [settings.robot, credentials.robot.fingerprint]
         : [controllers, settings.cloud, credentials.tokenFingerprint],
     );
-  const { observe } = controllers;
-  const robot =
-    settings.robot &&
-    (observe?.callsRobot === false
-      ? robotNotAsked
-      : new RobotWorkflowView(client, () => credentials.robot.fingerprint));
-  const parts = { controllers, cluster, project, kinds, log, robot, robotAccess: robotAccess(connections) };
   const events = observe ? noEvents : new Events(cluster.api, log);
+  const access = robotAccess(connections);
+  const robotCaller = access && new RobotCaller(access, robotWorkflow(client, seals), { events, log });
+  const robot = settings.robot && (robotCaller ?? robotNotAsked);
+  const parts = { controllers, cluster, project, log, robot, robotCaller };
   const journal = new Journal(client, settings.historyRetention, log);
   const starter = new Starter(
     { ...parts, events, turns: new Turns(), keep: journal.add },
+    kinds,
     client,
     settingsRevision,
     stop,
@@ -74,7 +81,7 @@ export async function runController(
     tell: (id, note) => promptly(client, () => client.workflow.getHandle(id).signal('note', note)),
     statusOf: (id) => promptly(client, () => client.workflow.getHandle(id).query('status')),
   });
-  const activities = Object.fromEntries(kinds.flatMap((kind) => Object.entries(kind.activities(context, runner))));
+  const activities = new Boundary(seals).guard(kinds.map((kind) => kind.activities(context, runner, kinds)));
   const worker = new TemporalWorker(address, temporal, activities, log);
 
   const watches = { Nodes: cluster.nodes, Services: cluster.services, Namespaces: cluster.kubeSystem };

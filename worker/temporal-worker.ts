@@ -59,6 +59,8 @@ export class TemporalWorker {
         maxConcurrentActivityTaskExecutions: ACTIVITY_SLOTS,
         // A Node that joins has an activity for each load balancer, and these need not pass through the task queue.
         maxEagerActivityReservationsPerWorkflowTask: 50,
+        // A run that the migration has missed ends, and the next wake-up or sweep starts a new one.
+        workflowFailureErrorTypes: { '*': ['NondeterminismError'] },
         maxCachedWorkflows: 200,
         ...ON_MAIN_THREAD,
         // Few, because each poll that a frozen leader leaves open swallows a task of its successor's.

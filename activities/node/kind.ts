@@ -4,7 +4,7 @@ import { isBeingRepaired } from '../../plan/repair/record.js';
 import type { Clients } from '../context.js';
 import type { Kind } from '../kind.js';
 import { Observer } from '../service/observe.js';
-import { Targets, type TargetsReport, type TargetsRequest } from '../service/targets.js';
+import { Targets, type TargetsRequest } from '../service/targets.js';
 import { repairNode, type RepairReport, type RepairRequest } from '../repair/repair.js';
 import { emptyReport, type Report } from '../report.js';
 import { Routes, type RoutesRequest } from '../routes/sync.js';
@@ -17,7 +17,7 @@ import { watchNodes } from './watch.js';
 export const nodeKind: Kind<{
   initializeNode: (request: LookRequest) => Promise<NodeReport>;
   syncRoutes: (request: RoutesRequest) => Promise<Report>;
-  syncLoadBalancerTargets: (request: TargetsRequest) => Promise<TargetsReport>;
+  syncLoadBalancerTargets: (request: TargetsRequest) => Promise<Report>;
   checkNode: (request: CheckRequest) => Promise<Report>;
   repairNode: (request: RepairRequest) => Promise<RepairReport>;
 }> = {

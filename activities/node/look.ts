@@ -7,8 +7,8 @@ import { concernsRepair } from '../../plan/repair/plan.js';
 import { isRouted, podRanges } from '../../plan/routes.js';
 import type { Context } from '../context.js';
 import { reportProblems, subjectOf } from '../events.js';
-import type { Targets, TargetsReport } from '../service/targets.js';
-import { emptyReport } from '../report.js';
+import type { Targets } from '../service/targets.js';
+import { emptyReport, type Report } from '../report.js';
 import { routeWorld } from '../routes/observe.js';
 import type { Routes } from '../routes/sync.js';
 import type { Task } from '../task.js';
@@ -22,18 +22,15 @@ export interface LookRequest extends NodeRequest {
   /** What the workflow has on record. */
   podRanges?: string[];
   targets?: string[];
+  switchedOff?: object;
 }
 
-export interface NodeReport extends TargetsReport {
+export interface NodeReport extends Report {
   providerId?: string;
   /** The pod ranges that may get a route. Absent while routes are off. */
   podRanges?: string[];
   /** The keys of the targets that reach it. */
   targets?: string[];
-  /** The Node is no longer Lotse's, so neither are its routes and targets. */
-  unmanaged?: boolean;
-  /** It may have to be fenced or repaired, or has been. */
-  concernsRepair?: boolean;
 }
 
 export async function initializeNode(
@@ -69,6 +66,7 @@ export async function initializeNode(
   const isServerOff = node !== undefined && (await isServerKnownOff(context, node));
   const needsCheck =
     controllers.nodeLifecycle && node && serverOf(node) && (!node.ready || hasTaint(node, SHUTDOWN_TAINT));
+  const needsRepair = request.switchedOff !== undefined || (node && concernsRepair(node, controllers.repair));
   return {
     ...report,
     problems: [...paused, ...report.problems],
@@ -77,15 +75,14 @@ export async function initializeNode(
     // Nothing in Kubernetes would tell that the server runs again.
     ...(isServerOff && node.ready && { recheck: true }),
     providerId: node?.providerId,
-    podRanges: controllers.routes && ranges,
-    targets: keys,
-    unmanaged,
-    ...(node && concernsRepair(node, controllers.repair) && { concernsRepair: true }),
-    lanes: {
+    // The routes and targets of a Node that is no longer Lotse's are not Lotse's either.
+    ...(!unmanaged && { podRanges: controllers.routes && ranges, targets: keys }),
+    followUps: {
+      ...(needsRepair && { repair: null }),
       ...(needsCheck && { check: null }),
       ...(hasRoutes && { routes: routePass ? await shares.routes.report(routePass) : null }),
       ...(shares.targets && { targets: lacks ? emptyReport() : null }),
-      ...(lacks && shares.targets?.lanesFrom(targetsRequest, lacks)),
+      ...(lacks && shares.targets?.followUpsFrom(targetsRequest, lacks)),
     },
   };
 }

@@ -33,11 +33,6 @@ export interface TargetsRequest extends StepRequest<Change> {
   service?: string;
 }
 
-export interface TargetsReport extends Report {
-  /** What it has found for each lane of the Node's workflow. Null: that lane must look for itself. */
-  lanes?: Record<string, Report | null>;
-}
-
 /** What a Service's load balancer lacks, whichever Node asks. */
 export interface Lack {
   spec: Spec;
@@ -62,9 +57,9 @@ export class Targets {
     return node?.providerId === undefined ? [] : targetKeysOf(node, this.observer.world);
   }
 
-  async sync(request: TargetsRequest, task: Task): Promise<TargetsReport> {
+  async sync(request: TargetsRequest, task: Task): Promise<Report> {
     if (request.service !== undefined) return this.syncOne(request.service, request, task);
-    return { ...emptyReport(), lanes: this.lanesFrom(request, await this.observe(request)) };
+    return { ...emptyReport(), followUps: this.followUpsFrom(request, await this.observe(request)) };
   }
 
   async observe(request: TargetsRequest): Promise<{ reading: Reading; lacks: Lack[] }> {
@@ -75,22 +70,22 @@ export class Targets {
     return { reading, lacks: this.served.length > 0 ? await this.looks.submit(reading) : [] };
   }
 
-  /** A lane for each load balancer in which the Node has a step. Whatever else it has changed is the Service's to do. */
-  lanesFrom(request: TargetsRequest, { reading, lacks }: { reading: Reading; lacks: Lack[] }): TargetsReport['lanes'] {
-    const lanes: TargetsReport['lanes'] = {};
+  /** A sync for each load balancer in which the Node has a step. Whatever else it has changed is the Service's to do. */
+  followUpsFrom(request: TargetsRequest, { reading, lacks }: { reading: Reading; lacks: Lack[] }): Report['followUps'] {
+    const followUps: Report['followUps'] = {};
     for (const { spec, changes } of lacks) {
-      const lane = `targets/${spec.service.key}`;
+      const sync = `targets/${spec.service.key}`;
       // What cannot be read is the Service's to retry. It must not fail every Node.
       if (!changes) this.wakeService(spec, 'drift');
       if (!changes?.length) continue;
       const plan = planTargetsUnlessPaused(spec, this.observer.world, firstLook, ownerOf(request));
       const steps = nextOf(plan);
       const problems = plan.problems.filter(isPause);
-      if (steps.length + problems.length > 0) lanes[lane] = { changes: [], problems, steps, reading };
+      if (steps.length + problems.length > 0) followUps[sync] = { changes: [], problems, steps, reading };
       else if (this.isLeftToService(request, plan, changes))
         this.wakeService(spec, 'targets', changes.some((change) => 'target' in change) ? request.cause : DRIFT);
     }
-    return lanes;
+    return followUps;
   }
 
   private get served(): Spec[] {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { recheckDelay } from '../../workflows/delays.js';
+import { recheckDelay } from '../../workflows/schedule.js';
 import {
   areListed,
   currentStatus,

@@ -8,9 +8,9 @@ import { loadKubeConfig } from '../../kube/config.js';
 import { Events } from '../../kube/events.js';
 import { Lease } from '../../kube/lease.js';
 import { pause } from '../../lib/time.js';
+import { RUN_FORMAT } from '../../lib/workflow-ids.js';
 import { isTainted, reservePort } from '../../testkit/stack/index.js';
 import { watchForReplicas } from '../../worker/replicas.js';
-import { newLoop } from '../../workflows/loop.js';
 import { areListed, eventReasons, reaches } from '../support/observe.js';
 import { isServed, json } from '../support/operate.js';
 import { slow } from '../support/scale.js';
@@ -28,7 +28,8 @@ const startStalled = (type: string, workflowId: string) =>
   workflows().start(type, {
     workflowId,
     taskQueue: 'lotse',
-    args: [{ loop: { ...newLoop(), status: null } }],
+    args: [{ syncs: null }],
+    memo: { format: RUN_FORMAT },
     workflowIdConflictPolicy: 'TERMINATE_EXISTING',
     workflowTaskTimeout: '1 second',
   });
@@ -39,16 +40,6 @@ async function isRefused(cure: string) {
   await expect(runOf('sweep')).rejects.toThrow('not found');
   expect(isTainted(await stack.kube.getNode('ours'))).toBe(true);
 }
-
-test("a namespace that another cluster's Lotse 0.1.0 uses is refused", async () => {
-  const theirs = await workflows().start('node', { workflowId: 'node/theirs', taskQueue: 'lotse' });
-  const poll = { namespace: 'default', taskQueue: { name: 'lotse' }, identity: 'their worker' };
-  const { client } = stack.temporal;
-  await client.withDeadline(Date.now() + 30_000, () => client.workflowService.pollWorkflowTaskQueue(poll));
-  await expect.poll(async () => (await workflows().count("TaskQueue = 'lotse'")).count).toBe(1);
-  await isRefused('serves another cluster, with the Nodes theirs');
-  await theirs.terminate();
-});
 
 test('a namespace that another cluster has claimed is refused, until the cure is applied', async () => {
   const memo = { kubeSystem: 'theirs', kubernetesService: 'theirs', host: 'their-pod' };

@@ -76,7 +76,7 @@ describe('resync', () => {
     const destination = await dropRoute('node-1');
     const { code, data } = await json(stack.lotse, ['resync', 'node/node-1', '--wait']);
     expect(routesOf(stack)).toHaveProperty([destination]);
-    expect(data).toMatchObject([{ state: 'ready', lastChanges: [expect.stringContaining(destination)] }]);
+    expect([data[0].state, data[0].lastChanges.at(-1)]).toEqual(['ready', expect.stringContaining(destination)]);
     expect(code).toBe(0);
   });
 

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { callRobot, type RobotAccess } from '../../activities/robot/call.js';
-import type { Context } from '../../activities/context.js';
+import { LedgerStore } from '../../activities/robot/ledger-store.js';
 import { RobotClient } from '../../hetzner/robot.js';
 import { Transport } from '../../hetzner/transport.js';
 import { HOUR } from '../../lib/time.js';
@@ -26,8 +26,8 @@ async function setUp(annotations: Record<string, string> = {}) {
     hour: HOUR,
     listInterval: 0,
   });
-  const list = () =>
-    callRobot({ log, events: noEvents } as Context, access, { call: { kind: 'list' }, routine: false });
+  const store = new LedgerStore(access.lease, access.hour, { log, events: noEvents });
+  const list = () => callRobot(access, store, { kind: 'list' }, false);
   return { sim, list };
 }
 
@@ -37,7 +37,7 @@ test("an observer keeps to its share of Robot's limit without writing the Lease"
   const refused = await list();
   expect(sim.log.requests({ api: 'robot' })).toHaveLength(30);
   // A leader could call again after 28 s.
-  expect(refused && 'wait' in refused && refused.wait.until - Date.now()).toBeGreaterThan(60_000);
+  expect('wait' in refused && refused.wait.until - Date.now()).toBeGreaterThan(60_000);
 });
 
 test('an observer obeys a back-off on the Lease', async () => {

@@ -10,8 +10,9 @@ import {
 } from '../../../testkit/stack/index.js';
 import type { LoadBalancer } from '../../../simulator/index.js';
 import type { DryRun } from '../../../cli/dry-run.js';
-import { newLoop } from '../../../workflows/loop.js';
 import type { Status, WakeUp } from '../../../workflows/messages.js';
+import { RUN_FORMAT } from '../../../lib/workflow-ids.js';
+import { afterFailures } from '../../support/loop-state.js';
 import { loadBalancerOf, reaches, runsOf } from '../../support/observe.js';
 import { useStack } from '../../support/use-stack.js';
 
@@ -124,7 +125,8 @@ export async function backsOffLong(stack: Stack, key: string): Promise<Status> {
   await stack.temporal.client.workflow.start('service', {
     workflowId,
     taskQueue,
-    args: [{ loop: { ...newLoop(), urgent: false, revision, failures: 9, nextPassAt: 0 } }],
+    args: [afterFailures(9, revision)],
+    memo: { format: RUN_FORMAT },
     workflowIdConflictPolicy: 'TERMINATE_EXISTING',
   });
   return reaches(stack, workflowId, 'failed');
