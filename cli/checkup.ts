@@ -9,7 +9,7 @@ import { Lease } from '../kube/lease.js';
 import { messageOf } from '../lib/errors.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
 import { withPriority } from '../lib/work.js';
-import { usesAddresses } from '../plan/service/address/address.js';
+import { usesAddresses } from '../plan/service/spec.js';
 import { addressUsersOf, announcerRequirements, judgeAddresses } from '../plan/checkup/addresses.js';
 import { judgeAnswering } from '../plan/checkup/answering.js';
 import { judgeClusterCidr, judgeLimits, judgeNetwork, judgeRobot, judgeToken } from '../plan/checkup/hetzner.js';
@@ -22,7 +22,7 @@ import {
 } from '../plan/checkup/kubernetes.js';
 import { judgeEmbeddedTemporal, judgeOutsideTemporal } from '../plan/checkup/temporal.js';
 import { fail, faultsOr, ok, warn, type Verdict } from '../plan/checkup/verdict.js';
-import { OWNER_LABEL } from '../plan/service/load-balancer/ownership.js';
+import { OWNER_LABEL } from '../plan/service/labels.js';
 import { refusalOf, type Connections } from '../worker/connections.js';
 import { checkProgram } from '../worker/embedded-temporal.js';
 import type { TemporalSettings } from '../worker/settings/temporal.js';

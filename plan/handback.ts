@@ -1,9 +1,8 @@
 // What HCCM would mishandle if it took over again.
 import type { Network } from '../hetzner/resources.js';
 import type { Node } from '../kube/objects.js';
-import { usesAddresses } from './service/address/address.js';
+import { usesAddresses, wantsLoadBalancer, type Spec } from './service/spec.js';
 import { annotations, declared, HETZNER_PREFIX, LOTSE_PREFIX } from './service/annotations.js';
-import { wantsLoadBalancer, type Spec } from './service/spec.js';
 import type { Machine } from './node/machine.js';
 import { isSelfInitialized, isUnmanaged, providedIps } from './node/marks.js';
 import { hasAddressOf } from './node/match.js';

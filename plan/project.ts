@@ -2,7 +2,7 @@
 import type { LoadBalancer } from '../hetzner/load-balancer.js';
 import type { Server } from '../hetzner/resources.js';
 import type { Node, Service } from '../kube/objects.js';
-import { isOfCluster, OWNER_LABEL } from './service/load-balancer/ownership.js';
+import { isOfCluster, OWNER_LABEL } from './service/labels.js';
 import { readRecord } from './service/record.js';
 import { holdsPublicly, type Machine } from './node/machine.js';
 import { isUninitialized, knownIps, SERVER_ANNOTATION, serverOf } from './node/marks.js';

@@ -5,14 +5,14 @@ import type { Service } from '../../kube/objects.js';
 import { messageOf } from '../../lib/errors.js';
 import { metrics } from '../../lib/metrics.js';
 import { toWallTime } from '../../lib/time.js';
-import { usesAddresses } from '../../plan/service/address/address.js';
-import { addressHealth } from '../../plan/service/address/health.js';
-import { announcedBy, planHealthEvents, type Announced } from '../../plan/service/health-events.js';
-import { healthOf, HEALTHY_CONDITION } from '../../plan/service/load-balancer/health.js';
-import { FINALIZER, wantsLoadBalancer } from '../../plan/service/spec.js';
-import type { World } from '../../plan/service/world.js';
 import { pauseOn } from '../../plan/pause.js';
 import { stateOf } from '../../plan/problem.js';
+import { addressHealth } from '../../plan/service/address/health.js';
+import { announcedBy, planHealthEvents, type Announced } from '../../plan/service/health-events.js';
+import { healthOf } from '../../plan/service/load-balancer/health.js';
+import { FINALIZER, usesAddresses, wantsLoadBalancer } from '../../plan/service/spec.js';
+import { HEALTHY_CONDITION } from '../../plan/service/status.js';
+import type { World } from '../../plan/service/world.js';
 import type { HealthNote } from '../../workflows/messages.js';
 import type { Workflows } from '../activity.js';
 import type { Context } from '../context.js';
@@ -88,7 +88,7 @@ export async function publishHealth(
   if (!service || !spec || !wantsLoadBalancer(service, world.policy) || !service.finalizers.includes(FINALIZER))
     return undefined;
 
-  const isByAddresses = usesAddresses(spec) && (!loadBalancer || spec.addressRecord.balancerReplacedAt !== undefined);
+  const isByAddresses = usesAddresses(spec) && !loadBalancer;
   const health = isByAddresses ? addressHealth(spec, world) : healthOf(spec, loadBalancer, world, isChanging);
   const { condition, targets } = health;
   const { status, reason, message } = condition;

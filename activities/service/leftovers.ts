@@ -14,10 +14,10 @@ import { quote, type Problem } from '../../plan/problem.js';
 import { stepFor, type Step } from '../../plan/step.js';
 import type { Context } from '../context.js';
 import { pausesOf } from '../pause.js';
+import type { Report, StepRequest } from '../report.js';
 import { notShown, refTo, Superseded } from '../steps.js';
 import type { Task } from '../task.js';
 import type { Observer } from './observe.js';
-import type { ServiceReport, ServiceRequest } from './sync.js';
 
 /** `at` is when its Service was last seen. */
 export type PendingCreates = (PendingCreate & { at: number })[];
@@ -31,13 +31,13 @@ export function updatePending(before: PendingCreates = [], spec?: Spec): Pending
 }
 
 /** Goes on from a report without steps. */
-export async function removeLeftovers(
+export async function removeLeftovers<R extends Report & { pendingCreates?: PendingCreates }>(
   context: Context,
   observer: Observer,
-  { key, step: asked, repeats }: ServiceRequest,
-  report: ServiceReport,
+  { key, step: asked, repeats }: Pick<StepRequest, 'step' | 'repeats'> & { key: string },
+  report: R,
   task: Task,
-): Promise<ServiceReport> {
+): Promise<R> {
   const { pendingCreates = [] } = report;
   const pending = pendingCreates.filter(({ owner }) => owner !== observer.spec(key)?.service.uid);
   const plan = (): Step<Leftover>[] => planLeftovers(key, pending, observer.world);

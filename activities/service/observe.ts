@@ -3,30 +3,34 @@ import type { Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
 import { ANY_AGE, HOUR, monotonicNow } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
-import { hasOnlyAddresses, usesAddresses } from '../../plan/service/address/address.js';
+import { cloudServerIds, serverOf } from '../../plan/node/marks.js';
+import type { LoadBalancerPolicy } from '../../plan/policy.js';
 import { isAddressChange } from '../../plan/service/address/changes.js';
+import { targetKey, type Change } from '../../plan/service/changes.js';
+import { OWNER_LABEL } from '../../plan/service/labels.js';
 import { targetKeysOf } from '../../plan/service/load-balancer/candidates.js';
 import { usesCertificates } from '../../plan/service/load-balancer/certificates.js';
-import { targetKey, type Change } from '../../plan/service/changes.js';
 import { groupOf, type Group } from '../../plan/service/load-balancer/group.js';
 import { needsLocations } from '../../plan/service/load-balancer/location.js';
-import { OWNER_LABEL } from '../../plan/service/load-balancer/ownership.js';
+import { usedBy } from '../../plan/service/load-balancer/ownership.js';
 import {
-  isHandled,
   followsEndpoints,
+  hasOnlyAddresses,
+  isHandled,
   needsEndpoints,
   parseSpec,
+  recordAt,
+  recordedBalancers,
+  usesAddresses,
   wantsLoadBalancer,
   type Spec,
 } from '../../plan/service/spec.js';
 import type { World } from '../../plan/service/world.js';
-import { cloudServerIds, serverOf } from '../../plan/node/marks.js';
-import type { LoadBalancerPolicy } from '../../plan/policy.js';
-import { AddressObserver } from './address/observe.js';
 import type { Clients } from '../context.js';
 import { pausesOf } from '../pause.js';
 import { isProjectConfirmed } from '../project-check.js';
 import type { Reading } from '../report.js';
+import { AddressObserver } from './address/observe.js';
 import { requireOwnRecordsReadable } from './unreadable.js';
 
 /** Types and the IDs of Primary IPs hardly ever change. `resync` reads them anew. */
@@ -90,7 +94,7 @@ export class Observer {
     const group = groupOf(spec, this.world);
     const isLeaving = !wantsLoadBalancer(spec.service, this.policy);
     // The move of an address must not depend on what a load balancer would need.
-    const needsBalancers = isLeaving || !hasOnlyAddresses(spec);
+    const needsBalancers = isLeaving || !hasOnlyAddresses(spec) || usedBy(spec, this.world).length > 0;
     const unknownServers = cloudServerIds(cluster.nodes.all).filter((id) => project.servers.peek(id) === undefined);
     await Promise.all([
       cluster.id.get(cluster.id.last === undefined ? catalogSince : ANY_AGE),
@@ -128,9 +132,7 @@ export class Observer {
   private async requireRecorded(group: Group): Promise<void> {
     const project = this.clients.project();
     const { loadBalancers } = project;
-    const ids = group.members.flatMap(({ record }) =>
-      [record.loadBalancer, record.move?.partner].flatMap((id) => id ?? []),
-    );
+    const ids = group.members.flatMap(recordedBalancers);
     do await Promise.all(ids.map((id) => loadBalancers.byId(id, ANY_AGE)));
     while (ids.some((id) => loadBalancers.peek(id) === undefined));
     requireOwnRecordsReadable(project, group);
@@ -163,7 +165,7 @@ export class Observer {
     }
     const users = new Set([
       ...groupOf(spec, world).members,
-      ...world.specs.filter(({ record }) => record.loadBalancer === change.id),
+      ...world.specs.filter((user) => recordAt(user, change.id)),
     ]);
     await Promise.all([
       ...[...users].map(({ service }) => cluster.readService(service.key)),

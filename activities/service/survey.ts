@@ -4,19 +4,18 @@ import { messageOf } from '../../lib/errors.js';
 import { metrics } from '../../lib/metrics.js';
 import { HOUR, monotonicNow, SECOND } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
-import { usesAddresses } from '../../plan/service/address/address.js';
+import { failed, quote, warning, type Problem } from '../../plan/problem.js';
 import { orphanWarnings } from '../../plan/service/address/release.js';
 import { describeExpiry, planExpiries, type Expiry } from '../../plan/service/expired.js';
 import { orphans } from '../../plan/service/load-balancer/ownership.js';
 import { planServiceUnlessPaused } from '../../plan/service/pause.js';
-import type { Spec } from '../../plan/service/spec.js';
+import { usesAddresses, type Spec } from '../../plan/service/spec.js';
 import type { ServiceSteps } from '../../plan/service/steps.js';
-import { failed, quote, warning, type Problem } from '../../plan/problem.js';
-import { measureAddresses } from './address/metrics.js';
 import type { Clients } from '../context.js';
 import { subjectOf } from '../events.js';
 import type { Finding, Survey } from '../kind.js';
 import { measureTargets } from './health.js';
+import { measureAddresses } from './address/metrics.js';
 import { Observer } from './observe.js';
 
 export async function surveyServices(clients: Clients, survey: Survey): Promise<void> {

@@ -2,14 +2,15 @@
 import { metrics } from '../../lib/metrics.js';
 import { monotonicNow } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
+import { stateOf } from '../../plan/problem.js';
 import { affectedByPass } from '../../plan/service/address/claims.js';
 import type { Change } from '../../plan/service/changes.js';
+import { awaitsHealth } from '../../plan/service/hand-over.js';
 import { planServiceUnlessPaused } from '../../plan/service/pause.js';
+import { isUnderWay } from '../../plan/service/record.js';
 import { RETAINED } from '../../plan/service/retention.js';
-import { wantsLoadBalancer, type Spec } from '../../plan/service/spec.js';
+import { recordAt, recordedBalancers, wantsLoadBalancer, type Spec } from '../../plan/service/spec.js';
 import type { ServiceSteps } from '../../plan/service/steps.js';
-import { isUnderWay } from '../../plan/service/load-balancer/traffic/trial.js';
-import { stateOf } from '../../plan/problem.js';
 import type { Step } from '../../plan/step.js';
 import type { HealthNote } from '../../workflows/messages.js';
 import type { Workflows } from '../activity.js';
@@ -53,7 +54,7 @@ export async function syncLoadBalancer(
   const words = wording[targetsOnly ? 'targets' : isLeaving ? 'release' : 'ensure'];
   if (first && !request.step) metrics.operations.inc({ op: words.operation });
 
-  const isWaiting = first && (isUnderWay(first.record) || first.addressRecord.balancerAwaitedAt !== undefined);
+  const isWaiting = first && (isUnderWay(first.record) || awaitsHealth(first));
   const healthSince = isWaiting ? monotonicNow() - HEALTH_MAX_AGE : 0;
   const since = Math.max(cluster.services.changedAt(key), healthSince);
   const reading = readingFor(request, oldestUsable(controllers, request.fresh, since));
@@ -154,13 +155,13 @@ function wakeOthersWithWork(
   const { world } = observer;
   const { key } = before.service;
   const after = observer.spec(key);
-  const ids = [before, after].flatMap((spec) => spec?.record.loadBalancer ?? []);
+  const ids = [before, after].flatMap((spec) => (spec ? recordedBalancers(spec) : []));
   const onSameAddress = affectedByPass(before, after, hasWritten, world);
   for (const spec of world.specs.filter(({ service }) => service.key !== key)) {
     const sharesName = before.options.shared !== undefined && spec.options.shared === before.options.shared;
     const sharesAddress = onSameAddress.includes(spec);
     if (
-      (sharesName || sharesAddress || ids.includes(spec.record.loadBalancer ?? 0)) &&
+      (sharesName || sharesAddress || ids.some((id) => recordAt(spec, id))) &&
       planServiceUnlessPaused(spec, world).steps.length > 0
     )
       wake(

@@ -1,14 +1,9 @@
 // The planner sees only the records that could be read, and would take any other for absent.
 import type { Project } from '../../hetzner/project.js';
 import type { Unreadable } from '../../hetzner/records.js';
+import { isOwnedBy, NAMESPACE_LABEL, SERVICE_LABEL, SHARED_LABEL } from '../../plan/service/labels.js';
 import type { Group } from '../../plan/service/load-balancer/group.js';
-import {
-  defaultName,
-  isOwnedBy,
-  NAMESPACE_LABEL,
-  SERVICE_LABEL,
-  SHARED_LABEL,
-} from '../../plan/service/load-balancer/ownership.js';
+import { defaultName } from '../../plan/service/load-balancer/ownership.js';
 
 /** Throws if a load balancer or certificate that may be this group's is unreadable. Other Services go on. */
 export function requireOwnRecordsReadable({ loadBalancers, certificates }: Project, group: Group): void {

@@ -1,11 +1,11 @@
 // What `lotse doctor` makes of the Services with Floating or failover IPs.
-import { announcerOf, usesAddresses, usesFailoverIps } from '../service/address/address.js';
+import { announcerOf, usesFailoverIps } from '../service/address/address.js';
+import { usesAddresses, type Spec } from '../service/spec.js';
 import { namespaceOf } from '../service/address/announcers.js';
-import { describeHolding } from '../service/address/health.js';
+import { describeHolding } from '../service/status.js';
 import { orphanWarnings } from '../service/address/release.js';
 import { annotations } from '../service/annotations.js';
 import { planService } from '../service/plan.js';
-import type { Spec } from '../service/spec.js';
 import type { World } from '../service/world.js';
 import type { AddressUser } from './answering.js';
 import type { Requirement } from './kubernetes.js';

@@ -3,6 +3,7 @@ import type { Node } from '../../kube/objects.js';
 import { quote } from '../problem.js';
 import { canonical } from '../syntax/ip.js';
 import { parseProviderId, type ServerRef } from '../syntax/provider-id.js';
+import { goBoolean } from '../syntax/values.js';
 
 export const UNINITIALIZED_TAINT = 'node.cloudprovider.kubernetes.io/uninitialized';
 export const SHUTDOWN_TAINT = 'node.cloudprovider.kubernetes.io/shutdown';
@@ -90,4 +91,9 @@ export function addressesOf(node: Node, ...types: ('InternalIP' | 'ExternalIP')[
 /** Every address that the Node is said to have. */
 export function knownIps(node: Node): string[] {
   return [...providedIps(node), ...addressesOf(node, 'InternalIP', 'ExternalIP')].slice(0, MOST_KNOWN_IPS);
+}
+
+/** Whether Kubernetes keeps the Node out of load balancers. */
+export function isExpelled({ deleting, labels }: Node): boolean {
+  return deleting || goBoolean.parse(labels[EXCLUDE_LABEL] ?? 'false') !== false;
 }

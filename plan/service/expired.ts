@@ -1,6 +1,6 @@
-// Load balancers and Floating IPs that were retained for a time, whose Service is gone, and whose time is over.
+// Load balancers and Floating IPs that were retained for a time, that no Service has on record, and whose time is over.
 import type { Labels } from '../../hetzner/resources.js';
-import { isNamedIn, entryOf, floatingAddresses, labelsOf } from './address/address.js';
+import { entryOf, floatingAddresses, isNamedIn, labelsOf } from './address/address.js';
 import { refOf, type AddressRef } from './address/changes.js';
 import { describeChange, type BalancerChange } from './changes.js';
 import {
@@ -9,10 +9,10 @@ import {
   CREATED_LABEL,
   keptUntil,
   NAMESPACE_LABEL,
-  OWNER_LABEL,
   SERVICE_LABEL,
   withoutOwner,
 } from './labels.js';
+import { recordAt } from './spec.js';
 import type { World } from './world.js';
 
 export type Leftover =
@@ -32,14 +32,12 @@ export function describeExpiry(change: Leftover): string {
 export function planExpiries(world: World): Expiry[] {
   const { specs, now, clusterId } = world;
   const isOver = (labels: Labels): boolean =>
-    (keptUntil(labels) ?? Infinity) <= now &&
-    labels[CLUSTER_LABEL] === clusterId &&
-    !specs.some(({ service }) => service.uid === labels[OWNER_LABEL]);
+    (keptUntil(labels) ?? Infinity) <= now && labels[CLUSTER_LABEL] === clusterId;
   const keyIn = (labels: Labels): string => `${labels[NAMESPACE_LABEL]}/${labels[SERVICE_LABEL]}`;
 
   const loadBalancers = world.loadBalancers.flatMap(
     ({ id, name, labels, listeners, protected: isProtected }): Expiry[] => {
-      if (!isOver(labels) || listeners.length > 0 || specs.some(({ record }) => record.loadBalancer === id)) return [];
+      if (!isOver(labels) || listeners.length > 0 || specs.some((spec) => recordAt(spec, id))) return [];
       const key = keyIn(labels);
       if (ADOPTED_LABEL in labels) return [{ key, change: { kind: 'update', id, labels: withoutOwner(labels) } }];
       return isProtected ? [] : [{ key, change: { kind: 'delete', id, name } }];

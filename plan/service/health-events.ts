@@ -1,7 +1,8 @@
 // Which changes of health deserve an Event.
-import { HOUR } from '../../lib/time.js';
 import type { Condition } from '../../kube/objects.js';
-import { portsHave, type Health } from './load-balancer/health.js';
+import { HOUR } from '../../lib/time.js';
+import { portsHave } from './load-balancer/health.js';
+import type { Health } from './status.js';
 
 /** A port that flaps is announced this often in an hour. The condition follows it regardless. */
 const LOSSES_AN_HOUR = 2;

@@ -48,6 +48,8 @@ const forAddresses: AnnotationName[] = [
   'strictSourceRanges',
 ];
 
+const ofBalancer = declared.filter(([, { scope }]) => scope === 'balancer').map(([name]) => name);
+
 const rules: Rule[] = [
   {
     names: ['disablePrivateIngress', 'localTraffic', 'drainCordoned'],
@@ -66,7 +68,7 @@ const rules: Rule[] = [
     text: `without ${annotations.floatingIp.key} or ${annotations.failoverIp.key}: set one of them`,
   },
   {
-    names: [...declared.filter(([, { scope }]) => scope === 'balancer').map(([name]) => name), 'takeOver'],
+    names: [...ofBalancer.filter((name) => name !== 'move' && name !== 'moveOverlap'), 'takeOver'],
     applies: ({ guest }) => guest === true,
     text: 'for a guest: make the change on the load balancer itself',
   },

@@ -2,21 +2,21 @@
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Node } from '../../kube/objects.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
-import { isAddressChange } from './address/changes.js';
 import { UNMANAGED_LABEL } from '../node/marks.js';
 import { generalPause, holdBack, holding, nodePause, noPauses, ownPause, pauseOn } from '../pause.js';
 import type { Problem } from '../problem.js';
 import { stepFor, type Step } from '../step.js';
 import { contains } from '../syntax/ip.js';
-import { targetKeysOf } from './load-balancer/candidates.js';
+import { isAddressChange } from './address/changes.js';
 import { describeChange, targetKey, type Change, type PassState } from './changes.js';
+import { targetKeysOf } from './load-balancer/candidates.js';
 import { groupOf } from './load-balancer/group.js';
-import { usedBy } from './load-balancer/leave.js';
+import { usedBy } from './load-balancer/ownership.js';
+import { healthyPorts, isPrivate, serves } from './load-balancer/traffic/health.js';
 import { firstLook } from './plan.js';
 import type { Spec } from './spec.js';
 import { planStatus, SERVED_CONDITION, servedCondition } from './status.js';
 import { planServiceSteps, planTargetSteps, type ServiceSteps, type TargetOwner } from './steps.js';
-import { healthyPorts, isPrivate, serves } from './load-balancer/traffic/health.js';
 import type { World } from './world.js';
 
 /** For the Service's workflow. Its steps rest on one another, so what holds one back holds them all. */
@@ -107,7 +107,7 @@ function aroundPausedNodes(spec: Spec, whole: ServiceSteps, world: World, pass: 
     );
     // A safe change that cannot go on without this Node stands still as a whole, and so does its clock.
     const isStuck = index >= 0 && isChangingTargets(spec, whole, world);
-    if (isStuck || isOnTrial(keys, spec, whole, world) || costsTraffic(plan, whole))
+    if (isStuck || isOnTrial(keys, spec, whole, world) || costsTraffic(plan, whole) || lacksOnlyThem(plan, whole))
       return holdBack(whole, { ...pause, suspends: true });
     if (index >= 0) plan = holdBack(plan, pause, index);
     const unlisted = held.filter(({ description }) => !isListed(plan, description));
@@ -139,6 +139,13 @@ function costsTraffic(around: ServiceSteps, whole: ServiceSteps): boolean {
   const targets = around.loadBalancer?.targets ?? [];
   const rest = targets.filter((target) => !removed.includes(targetKey(target)));
   return removed.some((key) => !anyway.includes(key)) && !serves(rest, healthyPorts(...targets));
+}
+
+/** Whether the paused Nodes are all that the selector matches, so that the plan around them would find no Node. */
+function lacksOnlyThem(around: ServiceSteps, whole: ServiceSteps): boolean {
+  const findsNone = ({ problems }: ServiceSteps): boolean =>
+    problems.some(({ reason }) => reason === 'LastTargetsKept');
+  return findsNone(around) && !findsNone(whole);
 }
 
 function isListed({ problems }: ServiceSteps, description: string): boolean {

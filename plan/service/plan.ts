@@ -1,25 +1,30 @@
 // The load balancer planner: a Service's changes in order. After each, the plan is made anew.
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
-import { announcerOf, usesAddresses } from './address/address.js';
-import { planAddressRecord } from './address/changes.js';
-import type { Holding } from './address/health.js';
-import { ADDRESSES_CONDITION } from './address/record.js';
-import { planReleaseAll } from './address/release.js';
-import { planAddresses, type AddressServing } from './address/serve.js';
 import { failed, summarize, waiting, wrongProject, type Problem } from '../problem.js';
 import { refusalOf } from '../step.js';
-import { deleteUnused } from './load-balancer/certificates.js';
+import { announcerOf } from './address/address.js';
+import { ADDRESSES_CONDITION } from './address/record.js';
+import { planReleaseAll } from './address/release.js';
 import { describeChange, type Change, type PassState, type Plan, type Refusal } from './changes.js';
+import { HAND_OVER_CONDITION } from './hand-over-record.js';
+import { isOwnedBy } from './labels.js';
+import { deleteUnused } from './load-balancer/certificates.js';
 import { groupOf } from './load-balancer/group.js';
-import { HEALTHY_CONDITION } from './load-balancer/health.js';
-import { planLeavingAll, usedBy } from './load-balancer/leave.js';
-import { locate } from './load-balancer/locate.js';
-import { isOwnedBy } from './load-balancer/ownership.js';
+import { planLeavingAll } from './load-balancer/leave.js';
+import { usedBy } from './load-balancer/ownership.js';
 import { RECORD_CONDITION } from './record.js';
 import { RETAINED } from './retention.js';
-import { planServing } from './load-balancer/serve.js';
-import { FINALIZER, wantsLoadBalancer, type Spec } from './spec.js';
-import { isShownServed, planRecord, planStatus, SERVED_CONDITION, servedCondition } from './status.js';
+import { planServing } from './serve.js';
+import { FINALIZER, usesAddresses, wantsLoadBalancer, type Spec } from './spec.js';
+import {
+  HEALTHY_CONDITION,
+  isShownServed,
+  planRecords,
+  planStatus,
+  SERVED_CONDITION,
+  servedCondition,
+  type Holding,
+} from './status.js';
 import { unmetLoadBalancerWishes } from './wishes.js';
 import type { World } from './world.js';
 
@@ -42,14 +47,7 @@ export function planService(spec: Spec, world: World, pass: PassState = firstLoo
   if (!isWanted) return planRelease(spec, world, pass.refusals);
 
   const group = groupOf(spec, world);
-  const location = locate(group, world);
-  const serving: AddressServing = usesAddresses(spec)
-    ? planAddresses(group, location, world, pass)
-    : {
-        ...planServing(group, location, world, pass),
-        loadBalancer: location.kind === 'found' ? location.loadBalancer : undefined,
-        holdings: [],
-      };
+  const serving = planServing(group, world, pass);
   const { loadBalancer, holdings } = serving;
   if (pass.targetsOnly) {
     const { changes, problems: refused } = withoutRefused(
@@ -62,11 +60,12 @@ export function planService(spec: Spec, world: World, pass: PassState = firstLoo
 
   const work = withoutRefused(serving, pass.refusals, 'SyncLoadBalancerFailed');
   const afterwards = withoutRefused(
-    { changes: serving.afterwards ?? [], problems: [] },
+    { changes: serving.afterwards, problems: [] },
     pass.refusals,
     'DeleteLoadBalancerFailed',
   );
-  const wishes = usesAddresses(spec) || location.kind === 'unknown' ? [] : unmetLoadBalancerWishes(spec, loadBalancer);
+  const wishes =
+    usesAddresses(spec) || group.invalid.has('identity') ? [] : unmetLoadBalancerWishes(spec, loadBalancer);
   const found = [...spec.problems, ...wishes, ...group.problems, ...work.problems, ...afterwards.problems];
   const problems = summarize(found.filter(({ isSilent }) => !isSilent));
   const watches = found.filter(({ isSilent }) => isSilent);
@@ -97,7 +96,13 @@ function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
   const plan = withoutRefused({ changes, problems }, refusals, 'DeleteLoadBalancerFailed');
   if (isRetaining) return { ...plan, changes: [...plan.changes, ...noteRetention(spec, plan.problems)] };
   if (plan.changes.length < changes.length || !addresses.isOver) return plan;
-  const removeConditions = [SERVED_CONDITION, HEALTHY_CONDITION, RECORD_CONDITION, ADDRESSES_CONDITION];
+  const removeConditions = [
+    SERVED_CONDITION,
+    HEALTHY_CONDITION,
+    RECORD_CONDITION,
+    ADDRESSES_CONDITION,
+    HAND_OVER_CONDITION,
+  ];
   const patch = { removeFinalizer: FINALIZER, ingress: announcerOf(spec) ? undefined : [], removeConditions };
   return { ...plan, changes: [...changes, { kind: 'release', patch }] };
 }
@@ -109,8 +114,11 @@ function noteRetention(spec: Spec, problems: Problem[]): Change[] {
   const addresses = addressRecord.addresses.map(({ ip, floatingIp, auto }) => ({ ip, floatingIp, auto }));
   const showsHealth = service.conditions.some(({ type }) => type === HEALTHY_CONDITION);
   return [
-    ...planRecord(spec, { loadBalancer, adopted, ports, targets, labels, annotations, certificate }),
-    ...planAddressRecord(spec, { addresses, follows: addressRecord.follows }),
+    ...planRecords(spec, {
+      record: { loadBalancer, adopted, ports, targets, labels, annotations, certificate },
+      addressRecord: { addresses, follows: addressRecord.follows },
+      handOver: undefined,
+    }),
     ...(showsHealth ? [{ kind: 'note' as const, patch: { removeConditions: [HEALTHY_CONDITION] } }] : []),
     ...planStatus(service, servedCondition(spec, undefined, problems), announcerOf(spec) ? undefined : []),
   ];

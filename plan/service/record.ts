@@ -50,7 +50,7 @@ const listenerEdit = progressSchema
     ...rest,
   }));
 
-const recordSchema = z.object({
+export const recordSchema = z.object({
   loadBalancer: z.number().optional(),
   guest: z.literal(true).optional(),
   /** Lotse did not make the load balancer, and so never deletes it. Terraform may remove the label that says so. */
@@ -80,8 +80,6 @@ const recordSchema = z.object({
   network: network.optional().catch(undefined),
   /** By port. */
   edits: z.record(z.string(), listenerEdit).optional().catch(undefined),
-  /** The other of the two load balancers, and since when it is awaited or left over. */
-  move: z.object({ partner: z.number().optional(), since: z.number(), wasPublished: z.boolean() }).optional(),
   /** What is kept as it was before `edit`, a hash of all that was asked for. A null selector stands for none. */
   undone: z
     .object({
@@ -91,7 +89,6 @@ const recordSchema = z.object({
       private: z.boolean().optional(),
       selector: z.string().nullish(),
       network: attachment.optional(),
-      move: z.literal(true).optional(),
     })
     .optional(),
 });
@@ -109,8 +106,8 @@ export function readRecord(service: Service): AppliedRecord {
 }
 
 /** Whether a rollout waits for Hetzner's health checks, which must then be read anew for each plan. */
-export function isUnderWay({ replacing, checkingSince, switching, network, edits, move }: AppliedRecord): boolean {
-  return [replacing, checkingSince, switching, network, edits, move].some((rollout) => rollout !== undefined);
+export function isUnderWay({ replacing, checkingSince, switching, network, edits }: AppliedRecord): boolean {
+  return [replacing, checkingSince, switching, network, edits].some((rollout) => rollout !== undefined);
 }
 
 /** Equal records give equal text. */

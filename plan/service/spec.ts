@@ -1,10 +1,11 @@
 // What a Service asks for: its annotations and ports, parsed whole before anything is changed.
+import type { Listener } from '../../hetzner/load-balancer.js';
 import type { Service } from '../../kube/objects.js';
-import { asksForAddresses, hasOnlyAddresses, usesAddresses } from './address/address.js';
-import { readAddressRecord, type AddressRecord } from './address/record.js';
+import { isEmpty, readAddressRecord, type AddressRecord } from './address/record.js';
 import type { LoadBalancerPolicy } from '../policy.js';
 import { blocked, warning, type Problem } from '../problem.js';
 import { annotations, declared, LOTSE_PREFIX, type AnnotationName, type Options } from './annotations.js';
+import { hasSwitched, readHandOver, type HandOverRecord } from './hand-over-record.js';
 import { findUnused, hasManagedCertificate, warnOfUnused, type PortOptions } from './no-effect.js';
 import { describeBadValue, readAnnotations, type Setting } from './read-annotations.js';
 import { readRecord, type AppliedRecord } from './record.js';
@@ -40,6 +41,7 @@ export interface Spec {
   misspelt: AnnotationName[];
   record: AppliedRecord;
   addressRecord: AddressRecord;
+  handOver?: HandOverRecord;
   problems: Problem[];
 }
 
@@ -64,6 +66,49 @@ export function isHandled(service: Service, policy: LoadBalancerPolicy): boolean
 
 function isOurClass({ loadBalancerClass }: Service, { className, classOnly }: LoadBalancerPolicy): boolean {
   return loadBalancerClass === undefined ? !classOnly : loadBalancerClass === className;
+}
+
+const ADDRESS_KEYS = [annotations.floatingIp.key, annotations.failoverIp.key];
+
+/** Also with a bad value. */
+export function asksForAddresses({ service, options }: Pick<Spec, 'service' | 'options'>): boolean {
+  return ADDRESS_KEYS.some((key) => key in service.annotations) || !!(options.floatingIp ?? options.failoverIp);
+}
+
+/** Whether it asks for any, or has any left to give up. Nothing is read for other Services. */
+export function usesAddresses(spec: Spec): boolean {
+  return asksForAddresses(spec) || !isEmpty(spec.addressRecord);
+}
+
+/** Whether it is known that the Service has no load balancer, and is to get none. */
+export function hasOnlyAddresses(spec: Spec): boolean {
+  return asksForAddresses(spec) && spec.addressRecord.addresses.length > 0 && recordedBalancers(spec).length === 0;
+}
+
+/** The IDs of the load balancers that the Service has on record. During a hand-over there may be several. */
+export function recordedBalancers({ record, handOver }: Spec): number[] {
+  return [record, ...(handOver?.others ?? [])].flatMap(({ loadBalancer }) => loadBalancer ?? []);
+}
+
+/** What Lotse has applied for the Service to this load balancer, if that is on record. */
+export function recordAt({ record, handOver }: Spec, id: number): AppliedRecord | undefined {
+  return record.loadBalancer === id ? record : handOver?.others.find(({ loadBalancer }) => loadBalancer === id);
+}
+
+/** Node ports are unique in a cluster, so a listener that forwards to one of the Service's is its own. */
+export function forwardsTo({ service }: Spec, { port, destinationPort }: Listener): boolean {
+  return service.ports.some((own) => own.port === port && own.nodePort === destinationPort);
+}
+
+export function isListenerOf(spec: Spec, listener: Listener): boolean {
+  const { ports, nodePorts } = spec.record;
+  const isOnRecord = listener.port in ports && (nodePorts?.includes(listener.destinationPort) ?? true);
+  return isOnRecord || forwardsTo(spec, listener);
+}
+
+/** Creation times count whole seconds, so the name breaks a tie. */
+export function byAge({ service: a }: Spec, { service: b }: Spec): number {
+  return a.createdAt - b.createdAt || (a.key < b.key ? -1 : 1);
 }
 
 export function followsEndpoints({ service, options }: Spec): boolean {
@@ -99,6 +144,7 @@ export function parseSpec(service: Service, policy: LoadBalancerPolicy): Spec {
     misspelt,
     record,
     addressRecord: readAddressRecord(service),
+    handOver: readHandOver(service),
     problems,
   };
   if (service.ports.length > MAX_PORTS) {
@@ -115,7 +161,7 @@ export function parseSpec(service: Service, policy: LoadBalancerPolicy): Spec {
       options: { ...options, ...optionsFor(port.name ?? '', settings), ...optionsFor(String(port.port), settings) },
     }));
   // kube-proxy serves an address on any port and protocol.
-  const isBalanced = record.loadBalancer !== undefined && spec.addressRecord.balancerReplacedAt === undefined;
+  const isBalanced = record.loadBalancer !== undefined && !hasSwitched(spec.handOver);
   spec.ports = usablePorts(service, tcpPorts, asksForAddresses(spec) && !isBalanced ? [] : problems);
   checkSettings(spec, tcpPorts, policy);
   return spec;

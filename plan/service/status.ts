@@ -1,31 +1,40 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { LoadBalancer, Target } from '../../hetzner/load-balancer.js';
+import type { ServicePatch } from '../../kube/cluster.js';
 import type { Condition, Ingress, Service } from '../../kube/objects.js';
-import { describeHolding, type Holding } from './address/health.js';
 import { quote, SEVERITIES, type Problem } from '../problem.js';
 import type { ServiceChange } from './changes.js';
-import { isListenerOf } from './ports.js';
-import { recordCondition, type AppliedRecord } from './record.js';
-import type { PortSpec, Spec } from './spec.js';
+import { addressCondition, ADDRESSES_CONDITION, isEmpty } from './address/record.js';
+import { HAND_OVER_CONDITION, handOverCondition } from './hand-over-record.js';
+import { recordCondition } from './record.js';
+import { isListenerOf, type Spec } from './spec.js';
 
 export const SERVED_CONDITION = 'lotse/Served';
 
 /** The reason of a Service whose load balancer works, while its settings leave it no address to show. */
 export const NO_ADDRESS = 'NoAddressToPublish';
 
-export function ingressOf(loadBalancer: LoadBalancer, { options, ports, record }: Spec): Ingress[] {
-  if (options.hostname !== undefined) return [options.hostname ? { hostname: options.hostname } : {}];
-  const ips = [
-    ...(loadBalancer.public ? [loadBalancer.ipv4.ip, options.disableIpv6 ? undefined : loadBalancer.ipv6.ip] : []),
-    ...(options.disablePrivateIngress ? [] : loadBalancer.networks.map(({ ip }) => ip)),
-  ];
-  // Under VIP, kube-proxy takes a short cut past the load balancer, and so past its PROXY header.
-  const isProxied = ({ port, options }: PortSpec): unknown => {
-    const edit = record.edits?.[port];
-    return edit?.undone ? edit.before.proxyProtocol : options.proxyProtocol;
-  };
-  const proxied = ports.length > 0 ? ports.some(isProxied) : options.proxyProtocol;
-  return ips.flatMap((ip) => (ip ? { ip, ipMode: proxied ? 'Proxy' : 'VIP' } : []));
+export const HEALTHY_CONDITION = 'lotse/Healthy';
+
+export interface Health {
+  /** A target counts as healthy if it is so on every port of the Service. */
+  targets: { healthy: number; total: number };
+  condition: Condition;
+  /** The ports with a healthy target, and those that surely have none. A port whose checks are still to run is in neither. */
+  up: number[];
+  down: number[];
+}
+
+/** Where one of the Service's addresses is. */
+export interface Holding {
+  ip: string;
+  node?: string;
+  /** Why no traffic gets through. A Node that is only cordoned or no longer selected still serves. */
+  fault?: string;
+}
+
+export function describeHolding({ ip, node, fault }: Holding): string {
+  return `${ip} ${fault ?? (node ? `is on Node ${node}` : 'was served when last seen')}`;
 }
 
 /** Says whether the Service is served, and why not or only in part. Its reason is that of the workflow's state. */
@@ -40,9 +49,9 @@ export function servedCondition(
       isListenerOf(spec, listener) && spec.service.ports.some(({ nodePort }) => nodePort === listener.destinationPort),
   );
   const lacksNodes = problems.some(({ reason }) => reason === 'UnAvailableLoadBalancer');
-  const isEmpty = ({ kind, health }: Target): boolean => kind === 'selector' && lacksNodes && !health?.length;
+  const isUnmatched = ({ kind, health }: Target): boolean => kind === 'selector' && lacksNodes && !health?.length;
   const isHidden = problems.some(({ reason }) => reason === NO_ADDRESS);
-  const isBalanced = listens === true && !isHidden && !loadBalancer?.targets.every(isEmpty);
+  const isBalanced = listens === true && !isHidden && !loadBalancer?.targets.every(isUnmatched);
   const isServed = isBalanced || holdings.some(({ fault }) => !fault);
   const ranked = problems.toSorted((a, b) => SEVERITIES.indexOf(a.severity) - SEVERITIES.indexOf(b.severity));
   const served = isBalanced && loadBalancer ? [`Served by load balancer ${quote(loadBalancer.name)}`] : [];
@@ -74,10 +83,33 @@ export function planStatus(service: Service, condition: Condition, ingress?: Ing
   return setConditions.length > 0 ? [{ kind: 'note', patch: { setConditions } }] : [];
 }
 
-export function planRecord({ service, record: before }: Spec, record: AppliedRecord): ServiceChange[] {
-  const condition = recordCondition(record);
-  const isKnown = condition.message === recordCondition(before).message || !differs(service, condition);
-  return isKnown ? [] : [{ kind: 'note', patch: { setConditions: [condition] } }];
+/** All that Lotse keeps in a Service's conditions for its own use. */
+export type Records = Pick<Spec, 'record' | 'addressRecord' | 'handOver'>;
+
+export function planRecords(spec: Spec, changed: Partial<Records>): ServiceChange[] {
+  const records = { ...spec, ...changed };
+  const isKnown = isDeepStrictEqual(conditionsOf(records), conditionsOf(spec));
+  return isKnown ? [] : [{ kind: 'note', patch: patchOfRecords(spec.service, records) }];
+}
+
+/** One patch for all that differs, so that no crash leaves one record ahead of the others. */
+export function patchOfRecords(service: Service, records: Records): ServicePatch {
+  const conditions = conditionsOf(records);
+  const isAmong = (list: Condition[], type: string): boolean => list.some((one) => one.type === type);
+  return {
+    setConditions: conditions.filter((condition) => differs(service, condition)),
+    removeConditions: [ADDRESSES_CONDITION, HAND_OVER_CONDITION].filter(
+      (type) => isAmong(service.conditions, type) && !isAmong(conditions, type),
+    ),
+  };
+}
+
+function conditionsOf({ record, addressRecord, handOver }: Records): Condition[] {
+  return [
+    recordCondition(record),
+    ...(isEmpty(addressRecord) ? [] : [addressCondition(addressRecord)]),
+    ...(handOver ? [handOverCondition(handOver)] : []),
+  ];
 }
 
 function differs({ conditions }: Service, condition: Condition): boolean {

@@ -144,9 +144,9 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'publishes a moved load balancer that is not healthy',
-    file: 'plan/service/load-balancer/traffic/move.js',
-    sound: '|| isProven',
-    flawed: '|| true',
+    file: 'plan/service/hand-over.js',
+    sound: '&& successorServes(situation);',
+    flawed: ';',
     async script(director) {
       await outlastRace();
       failChecks(director, ({ loadBalancer }) => loadBalancer.location === 'hel1');

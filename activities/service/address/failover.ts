@@ -1,9 +1,9 @@
 // Failover IPs, which only the `robot` workflow reads and switches. It also keeps Robot's limits.
 import type { FailoverIp } from '../../../hetzner/robot.js';
-import type { Address } from '../../../plan/service/address/address.js';
+import { blocked, failed, type Problem } from '../../../plan/problem.js';
 import type { Assignment } from '../../../plan/service/address/changes.js';
 import { annotations } from '../../../plan/service/annotations.js';
-import { blocked, failed, type Problem } from '../../../plan/problem.js';
+import type { Address } from '../../../plan/service/world.js';
 import type { Clients, Context } from '../../context.js';
 import { sendToRobot, type Delivery, type RobotWrite } from '../../robot/command.js';
 import { failoverIps, failoverTarget, type Failovers } from '../../robot/failover.js';

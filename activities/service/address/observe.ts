@@ -1,24 +1,19 @@
 // Reads what the address planner looks at. Nothing is asked for a Service that uses no address.
 import type { Announcement, WatchedAnnouncer } from '../../../kube/announcers.js';
-import type { Store } from '../../../kube/store.js';
 import type { Node, Service } from '../../../kube/objects.js';
+import type { Store } from '../../../kube/store.js';
 import { messageOf } from '../../../lib/errors.js';
 import { ANY_AGE, monotonicNow, toWallTime } from '../../../lib/time.js';
-import {
-  announcerOf,
-  mayClaim,
-  usesFailoverIps,
-  usesFloatingIps,
-  type AddressWorld,
-} from '../../../plan/service/address/address.js';
-import { chosenNode, namespaceOf, unreadable, VIP_HOST_ANNOTATION } from '../../../plan/service/address/announcers.js';
-import type { AddressChange } from '../../../plan/service/address/changes.js';
-import type { Announcer } from '../../../plan/service/address/record.js';
-import { OWNER_LABEL } from '../../../plan/service/load-balancer/ownership.js';
-import { wantsLoadBalancer, type Spec } from '../../../plan/service/spec.js';
 import { serverOf } from '../../../plan/node/marks.js';
 import type { LoadBalancerPolicy } from '../../../plan/policy.js';
 import type { Problem } from '../../../plan/problem.js';
+import { announcerOf, mayClaim, usesFailoverIps, usesFloatingIps } from '../../../plan/service/address/address.js';
+import { chosenNode, namespaceOf, unreadable, VIP_HOST_ANNOTATION } from '../../../plan/service/address/announcers.js';
+import type { AddressChange } from '../../../plan/service/address/changes.js';
+import type { Announcer } from '../../../plan/service/address/record.js';
+import { OWNER_LABEL } from '../../../plan/service/labels.js';
+import { wantsLoadBalancer, type Spec } from '../../../plan/service/spec.js';
+import type { KnownAddresses } from '../../../plan/service/world.js';
 import type { Clients } from '../../context.js';
 import { knownFailoverIps, readFailoverIps } from './failover.js';
 import { addressMemoryOf } from './memory.js';
@@ -33,7 +28,7 @@ export class AddressObserver {
     private readonly isRoutine: boolean,
   ) {}
 
-  get world(): AddressWorld {
+  get world(): KnownAddresses {
     const { floatingIps } = this.clients.project();
     return {
       floatingIps: floatingIps.known,

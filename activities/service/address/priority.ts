@@ -1,7 +1,6 @@
 import type { Priority } from '../../../lib/work.js';
-import { hasOnlyAddresses } from '../../../plan/service/address/address.js';
 import { hasAddressOutage } from '../../../plan/service/address/health.js';
-import type { Spec } from '../../../plan/service/spec.js';
+import { hasOnlyAddresses, type Spec } from '../../../plan/service/spec.js';
 import type { World } from '../../../plan/service/world.js';
 
 /**

@@ -10,17 +10,17 @@ import { withPriority } from '../../../lib/work.js';
 import { serviceWorkflowId } from '../../../lib/workflow-ids.js';
 import { nodeCause } from '../../../plan/cause.js';
 import type { LoadBalancerPolicy } from '../../../plan/policy.js';
-import {
-  announcerOf,
-  hasOnlyAddresses,
-  mayClaim,
-  usesAddresses,
-  usesFloatingIps,
-} from '../../../plan/service/address/address.js';
+import { announcerOf, mayClaim, usesFloatingIps } from '../../../plan/service/address/address.js';
 import { isAbout, nodeOf } from '../../../plan/service/address/announcers.js';
 import { holderInputs, whyUnfit } from '../../../plan/service/address/candidates.js';
 import { hasAddressOutage } from '../../../plan/service/address/health.js';
-import { parseSpec, wantsLoadBalancer, type Spec } from '../../../plan/service/spec.js';
+import {
+  hasOnlyAddresses,
+  parseSpec,
+  usesAddresses,
+  wantsLoadBalancer,
+  type Spec,
+} from '../../../plan/service/spec.js';
 import { isShownServed } from '../../../plan/service/status.js';
 import type { Context } from '../../context.js';
 import { Observer } from '../observe.js';

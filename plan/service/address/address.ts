@@ -2,66 +2,20 @@
 import type { FloatingIp } from '../../../hetzner/floating-ips.js';
 import type { Labels } from '../../../hetzner/resources.js';
 import type { Node, Service } from '../../../kube/objects.js';
-import { annotations } from '../annotations.js';
-import { CLUSTER_LABEL, CREATED_LABEL } from '../labels.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
-import { quote, type Problem } from '../../problem.js';
+import { quote } from '../../problem.js';
 import { contains, isCidr, isIp, isIpv4 } from '../../syntax/ip.js';
 import { parseProviderId } from '../../syntax/provider-id.js';
+import { annotations } from '../annotations.js';
+import { CLUSTER_LABEL } from '../labels.js';
+import { asksForAddresses, type Spec } from '../spec.js';
+import type { Address, AddressView } from '../world.js';
 import { isEmpty, readAddressRecord, type AddressEntry, type Announcer } from './record.js';
 
-export { CREATED_LABEL };
-
 export type Family = FloatingIp['family'];
-
-export interface Address {
-  /** An address, or a subnet that moves as a whole. */
-  range: string;
-  /** The ID of a Cloud server, or the number of a Robot server. */
-  holder?: number;
-  /** Absent for a failover IP. */
-  floatingIp?: FloatingIp;
-  /** A switch may be under way until then. */
-  busyUntil?: number;
-}
-
-/** What has been read for the Services that use addresses. */
-export interface AddressWorld {
-  floatingIps: FloatingIp[];
-  /** Whether Hetzner, asked by ID, said so. */
-  isGone: (floatingIp: number) => boolean;
-  failoverIps: Address[] | Problem;
-  /** The name of the Node that the announcer has chosen, if any. */
-  announcedOn: (announcer: Announcer, service: Service) => string | undefined | Problem;
-  /** Why a Node serves nothing although Kubernetes may still call it Ready, such as "its server is off". */
-  whyDown?: (node: Node) => string | undefined;
-  /** The server to which an address is being assigned at this moment, by its range. */
-  movingTo?: (range: string) => number | undefined;
-}
-
-const ADDRESS_KEYS = [annotations.floatingIp.key, annotations.failoverIp.key];
-
-/** Also with a bad value. */
-export function asksForAddresses({ service, options }: Pick<Spec, 'service' | 'options'>): boolean {
-  return ADDRESS_KEYS.some((key) => key in service.annotations) || !!(options.floatingIp ?? options.failoverIp);
-}
-
-/** Whether it asks for any, or has any left to give up. Nothing is read for other Services. */
-export function usesAddresses(spec: Spec): boolean {
-  return asksForAddresses(spec) || !isEmpty(spec.addressRecord);
-}
 
 /** Its status may show what is no load balancer's address, and so says nothing about whose project a token is for. */
 export function showsAddresses(service: Service): boolean {
   return annotations.addressFollows.key in service.annotations || !isEmpty(readAddressRecord(service));
-}
-
-/** Whether it is known that the Service has no load balancer, and is to get none. */
-export function hasOnlyAddresses(spec: Pick<Spec, 'service' | 'options' | 'record' | 'addressRecord'>): boolean {
-  const { addresses, balancerReplacedAt } = spec.addressRecord;
-  const hasBalancer = (spec.record.loadBalancer ?? balancerReplacedAt) !== undefined;
-  return asksForAddresses(spec) && addresses.length > 0 && !hasBalancer;
 }
 
 export function usesFloatingIps({ service, options, addressRecord }: Spec): boolean {
@@ -80,19 +34,19 @@ export function announcerOf(spec: Spec): Announcer | undefined {
   return isStated ? spec.options.addressFollows : spec.addressRecord.follows;
 }
 
-export function mayClaim({ service }: Spec, { addressNamespaces = ['*'] }: World['policy']): boolean {
+export function mayClaim({ service }: Spec, { addressNamespaces = ['*'] }: AddressView['policy']): boolean {
   return addressNamespaces.includes('*') || addressNamespaces.includes(service.namespace);
 }
 
-export function floatingAddresses({ addresses }: World): Address[] {
+export function floatingAddresses({ addresses }: Pick<AddressView, 'addresses'>): Address[] {
   return addresses?.floatingIps.map((one) => ({ range: one.ip, holder: one.server, floatingIp: one })) ?? [];
 }
 
-export function failoverAddresses({ addresses }: World): Address[] {
+export function failoverAddresses({ addresses }: Pick<AddressView, 'addresses'>): Address[] {
   return Array.isArray(addresses?.failoverIps) ? addresses.failoverIps : [];
 }
 
-export function addressOf(entry: AddressEntry, world: World): Address | undefined {
+export function addressOf(entry: AddressEntry, world: AddressView): Address | undefined {
   return [...floatingAddresses(world), ...failoverAddresses(world)].find((address) => isEntryOf(address, entry));
 }
 
@@ -125,7 +79,7 @@ export function labelsOf({ floatingIp }: Address): Labels {
   return floatingIp?.labels ?? {};
 }
 
-export function isOfOtherCluster(address: Address, { clusterId }: World): boolean {
+export function isOfOtherCluster(address: Address, { clusterId }: Pick<AddressView, 'clusterId'>): boolean {
   const cluster = labelsOf(address)[CLUSTER_LABEL];
   return cluster !== undefined && cluster !== clusterId;
 }
@@ -137,7 +91,11 @@ export function serverFor({ floatingIp }: Address, node: Node): number | undefin
 }
 
 /** Of two Nodes with one server, as after a rename, the one that works. */
-export function nodeWith(server: number | undefined, address: Address, { nodes }: World): Node | undefined {
+export function nodeWith(
+  server: number | undefined,
+  address: Address,
+  { nodes }: Pick<AddressView, 'nodes'>,
+): Node | undefined {
   const found = server === undefined ? [] : nodes.filter((node) => serverFor(address, node) === server);
   return found.find(({ ready }) => ready) ?? found[0];
 }

@@ -1,16 +1,15 @@
 // Which Nodes can hold an address, and which of them is best.
 import { createHash } from 'node:crypto';
 import type { Node } from '../../../kube/objects.js';
-import { annotations } from '../annotations.js';
-import { isExpelled } from '../load-balancer/candidates.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
-import { hasTaint, isUnmanaged, SCALE_DOWN_TAINT } from '../../node/marks.js';
+import { hasTaint, isExpelled, isUnmanaged, SCALE_DOWN_TAINT } from '../../node/marks.js';
 import { some } from '../../problem.js';
 import { isBeingRepaired } from '../../repair/record.js';
 import { selects } from '../../syntax/labels.js';
 import { parseProviderId } from '../../syntax/provider-id.js';
-import { failoverAddresses, familyOf, floatingAddresses, serverFor, type Address, type Family } from './address.js';
+import { annotations } from '../annotations.js';
+import type { Spec } from '../spec.js';
+import type { Address, AddressView } from '../world.js';
+import { failoverAddresses, familyOf, floatingAddresses, serverFor, type Family } from './address.js';
 
 /** Says what speaks against a Node, if anything. */
 export type Objection = (node: Node) => string | undefined;
@@ -23,7 +22,7 @@ export const whyUnfit: Objection = (node) => {
 };
 
 /** Why a Node serves nothing at all. One that is only cordoned or being removed still does. */
-export function whyDown({ addresses }: World): Objection {
+export function whyDown({ addresses }: Pick<AddressView, 'addresses'>): Objection {
   return (node) => (node.ready ? addresses?.whyDown?.(node) : 'not Ready');
 }
 
@@ -32,7 +31,7 @@ export function holderInputs(node: Node | undefined): unknown {
   return node && [node.uid, node.providerId, node.labels, whyUnfit(node)];
 }
 
-export function whyOutOfReach(address: Address, world: World): Objection {
+export function whyOutOfReach(address: Address, world: AddressView): Objection {
   const { floatingIp, range, holder } = address;
   const why = floatingIp ? whyOutOfCloudReach(floatingIp, world) : whyOutOfRobotReach(familyOf(range), world);
   // That it has the address proves that it can, whatever is known of its server.
@@ -42,7 +41,7 @@ export function whyOutOfReach(address: Address, world: World): Objection {
 /** Without a zone, for a Floating IP that is yet to be created. */
 export function whyOutOfCloudReach(
   { family, networkZone }: { family: Family; networkZone?: string },
-  world: World,
+  world: AddressView,
 ): Objection {
   return (node) => {
     const ref = parseProviderId(node.providerId);
@@ -55,7 +54,7 @@ export function whyOutOfCloudReach(
   };
 }
 
-function whyOutOfRobotReach(family: Family, { robotServers }: World): Objection {
+function whyOutOfRobotReach(family: Family, { robotServers }: Pick<AddressView, 'robotServers'>): Objection {
   return (node) => {
     const ref = parseProviderId(node.providerId);
     if (ref?.kind !== 'robot') return 'no Robot server';
@@ -72,7 +71,7 @@ export function whyNotSelected({ options: { nodeSelector = [] } }: Spec): Object
 }
 
 /** Under `externalTrafficPolicy: Local`, kube-proxy drops what reaches a Node without a ready pod. */
-export function whyNoPod({ service }: Spec, world: World): Objection {
+export function whyNoPod({ service }: Spec, world: AddressView): Objection {
   const withPods = service.healthCheckNodePort === undefined ? undefined : new Set(world.endpoints(service.key));
   return ({ name }) => (withPods?.has(name) === false ? 'no ready pod of the Service' : undefined);
 }
@@ -91,7 +90,7 @@ export function explain(nodes: Node[], objection: Objection): string {
   return [...names].map(([why, list]) => `${some(list)}: ${why}`).join('. ') || 'Add a Node';
 }
 
-export function locationOf({ providerId }: Node, world: World): string | undefined {
+export function locationOf({ providerId }: Node, world: AddressView): string | undefined {
   const ref = parseProviderId(providerId);
   const server = ref?.kind === 'cloud' ? world.server(ref.id) : undefined;
   return typeof server === 'object' ? server.location : undefined;
@@ -102,7 +101,7 @@ export function locationOf({ providerId }: Node, world: World): string | undefin
  * addresses, and should be at `home`, where routing is best. A hash of `range` settles ties, and gives every Service
  * and every plan the same answer.
  */
-export function ranked(nodes: Node[], range: string, home: string | undefined, world: World): Node[] {
+export function ranked(nodes: Node[], range: string, home: string | undefined, world: AddressView): Node[] {
   const counts = countOtherAddresses(range, world);
   return nodes
     .map((node) => {
@@ -122,7 +121,7 @@ export function ranked(nodes: Node[], range: string, home: string | undefined, w
 }
 
 /** By server. An address that is on its way counts at its goal, or addresses that move together would all pick one Node. */
-function countOtherAddresses(except: string, world: World): Map<string, number> {
+function countOtherAddresses(except: string, world: AddressView): Map<string, number> {
   const counts = new Map<string, number>();
   for (const { range, holder, floatingIp } of [...floatingAddresses(world), ...failoverAddresses(world)]) {
     const id = world.addresses?.movingTo?.(range) ?? holder;

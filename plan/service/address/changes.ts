@@ -1,10 +1,8 @@
 import type { NewFloatingIp } from '../../../hetzner/floating-ips.js';
 import type { Labels } from '../../../hetzner/resources.js';
-import type { ServiceChange } from '../changes.js';
-import type { Spec } from '../spec.js';
 import { quote } from '../../problem.js';
-import { nameOf, type Address } from './address.js';
-import { addressCondition, ADDRESSES_CONDITION, isEmpty, type AddressRecord } from './record.js';
+import type { Address } from '../world.js';
+import { nameOf } from './address.js';
 
 export interface AddressRef {
   /** In words. */
@@ -37,13 +35,6 @@ export function isAddressChange(change: { kind: string }): change is AddressChan
 
 export function refOf(address: Address): AddressRef {
   return { name: nameOf(address), range: address.range, floatingIp: address.floatingIp?.id };
-}
-
-export function planAddressRecord({ addressRecord: before }: Spec, record: AddressRecord): ServiceChange[] {
-  const condition = addressCondition(record);
-  if (condition.message === addressCondition(before).message) return [];
-  const patch = isEmpty(record) ? { removeConditions: [ADDRESSES_CONDITION] } : { setConditions: [condition] };
-  return [{ kind: 'note', patch }];
 }
 
 export function describeAddressChange(change: AddressChange): string {

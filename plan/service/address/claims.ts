@@ -1,8 +1,11 @@
 // Which addresses a Service asks for, and whether it may have them.
 import { isDeepStrictEqual } from 'node:util';
+import { blocked, failed, quote, type Problem } from '../../problem.js';
+import { canonical, contains, firstHost, isIp, isIpv4 } from '../../syntax/ip.js';
 import { annotations } from '../annotations.js';
 import {
   CLUSTER_LABEL,
+  CREATED_LABEL,
   isOwnedBy,
   keptUntil,
   NAMESPACE_LABEL,
@@ -13,18 +16,14 @@ import {
   without,
   withoutOwner,
 } from '../labels.js';
-import { byAge } from '../load-balancer/ownership.js';
 import { retainedForEver } from '../retention.js';
 import { mustNotBeOpened } from '../source-ranges.js';
-import { wantsLoadBalancer, type Spec } from '../spec.js';
+import { byAge, wantsLoadBalancer, type Spec } from '../spec.js';
 import { SERVED_CONDITION } from '../status.js';
-import type { World } from '../world.js';
-import { blocked, failed, quote, type Problem } from '../../problem.js';
-import { canonical, contains, firstHost, isIp, isIpv4 } from '../../syntax/ip.js';
+import type { Address, AddressView } from '../world.js';
 import {
   addressOf,
   announcerOf,
-  CREATED_LABEL,
   entryOf,
   failoverAddresses,
   familyOf,
@@ -35,11 +34,10 @@ import {
   labelsOf,
   mayClaim,
   nameOf,
-  type Address,
   type Family,
 } from './address.js';
-import { CONFLICT, isHeldOutside, whyNotAllowed } from './consent.js';
 import { refOf, type AddressChange } from './changes.js';
+import { CONFLICT, whyNotAllowed } from './consent.js';
 
 export interface Claim {
   address: Address;
@@ -55,7 +53,7 @@ export interface Wanted {
   problems: Problem[];
 }
 
-export function wantedAddresses(spec: Spec, world: World): Wanted {
+export function wantedAddresses(spec: Spec, world: AddressView): Wanted {
   const { floatingIp, failoverIp = [] } = spec.options;
   const wanted: Wanted = { claims: [], toCreate: [], problems: [] };
   const families = spec.service.ipFamilies?.map((family) => family.toLowerCase() as Family);
@@ -120,7 +118,7 @@ export function isBoughtFor(spec: Spec, address: Address): boolean {
 }
 
 /** The one on record, else the one that a create without a reply has made, else one left by a Service of this name. */
-function boughtFor(spec: Spec, family: Family, world: World): Address | undefined {
+function boughtFor(spec: Spec, family: Family, world: AddressView): Address | undefined {
   const { namespace, name } = spec.service;
   const all = floatingAddresses(world).filter(({ range }) => familyOf(range) === family);
   const isLeft = (address: Address): boolean => {
@@ -140,7 +138,7 @@ export interface Sharing {
 }
 
 /** Those that the address serves keep it. Among them, and among newcomers, its buyer goes first and then the oldest. */
-export function sharingOf(subject: Spec, claim: Claim, world: World): Sharing {
+export function sharingOf(subject: Spec, claim: Claim, world: AddressView): Sharing {
   const { address } = claim;
   const others = world.specs.flatMap((spec) => {
     const isActive = wantsLoadBalancer(spec.service, world.policy) && mayClaim(spec, world.policy);
@@ -166,7 +164,7 @@ export function sharingOf(subject: Spec, claim: Claim, world: World): Sharing {
  * The Services for which a pass may have left work on an address. A pass that changed nothing has left none: two
  * Services that both wait for Robot would otherwise wake each other without end.
  */
-export function affectedByPass(before: Spec, after: Spec | undefined, hasWritten: boolean, world: World): Spec[] {
+export function affectedByPass(before: Spec, after: Spec | undefined, hasWritten: boolean, world: AddressView): Spec[] {
   if (!hasWritten && isDeepStrictEqual(before.addressRecord, after?.addressRecord)) return [];
   const entries = [before, after].flatMap((spec) => spec?.addressRecord.addresses ?? []);
   const addresses = entries.flatMap((entry) => addressOf(entry, world) ?? []);
@@ -182,7 +180,7 @@ interface User {
 }
 
 /** A Service that was refused the address has no say. One that has yet to be looked at has, so that two cannot race. */
-function ipUsedBy(spec: Spec, address: Address, world: World): string | undefined {
+function ipUsedBy(spec: Spec, address: Address, world: AddressView): string | undefined {
   const { service, options } = spec;
   const recorded = entryOf(spec, address)?.ip;
   if (recorded || service.conditions.some(({ type }) => type === SERVED_CONDITION)) return recorded;
@@ -203,15 +201,8 @@ function clashOf(first: User, second: User): string | undefined {
     : undefined;
 }
 
-/** Why this address cannot be claimed, or taken back from where it is now. */
-export function obstacleTo(subject: Spec, address: Address, members: Spec[], world: World): Problem | undefined {
-  return whyNotAllowed(subject, address, members, world);
-}
-
-export { isHeldOutside };
-
 /** A Floating IP that a Service names gets only the cluster's label, which keeps other clusters off. */
-export function planLabels(spec: Spec, { address, auto }: Claim, world: World): AddressChange[] {
+export function planLabels(spec: Spec, { address, auto }: Claim, world: AddressView): AddressChange[] {
   if (!address.floatingIp) return [];
   const current = labelsOf(address);
   // What another cluster bought is not this one's to delete, and must no longer be the other's.

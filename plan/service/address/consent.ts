@@ -14,14 +14,14 @@ import { blocked, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
 import { allowCommand, CREATED_LABEL, isAllowedFor, NAMESPACE_LABEL } from '../labels.js';
 import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
-import { entryOf, isOfOtherCluster, labelsOf, mayClaim, nameOf, nodeWith, type Address } from './address.js';
+import type { Address, AddressView } from '../world.js';
+import { entryOf, isOfOtherCluster, labelsOf, mayClaim, nameOf, nodeWith } from './address.js';
 
 export const CONFLICT = 'AddressConflict';
 export const NOT_ALLOWED = 'AddressNotAllowed';
 
 /** `members` are the Services that share the address with this one, and this one itself. */
-export function whyNotAllowed(spec: Spec, address: Address, members: Spec[], world: World): Problem | undefined {
+export function whyNotAllowed(spec: Spec, address: Address, members: Spec[], world: AddressView): Problem | undefined {
   const labels = labelsOf(address);
   const isOnRecord = members.some((member) => entryOf(member, address));
   // Under HCCM's ClusterRole, Lotse does not know its own cluster's label.
@@ -60,7 +60,7 @@ export function isListed(spec: Spec, policy: LoadBalancerPolicy): boolean {
 }
 
 /** A server whose Node has left while it held the address is no stranger. */
-export function isHeldOutside(address: Address, users: Spec[], world: World): boolean {
+export function isHeldOutside(address: Address, users: Spec[], world: AddressView): boolean {
   const { holder } = address;
   const isFormerNode = users.some((user) => entryOf(user, address)?.server === holder);
   return holder !== undefined && !nodeWith(holder, address, world) && !isFormerNode;

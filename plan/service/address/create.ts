@@ -3,19 +3,24 @@ import { MINUTE } from '../../../lib/time.js';
 import type { PassState, Plan } from '../changes.js';
 import { CREATED_LABEL, ownerLabels } from '../labels.js';
 import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
+import type { AddressView } from '../world.js';
 import { blocked } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import type { Family } from './address.js';
 import { anyOf, explain, locationOf, ranked, whyNotSelected, whyOutOfCloudReach } from './candidates.js';
-import type { Goal } from './goal.js';
+import type { Wanted } from './claims.js';
 import { NO_HOLDER } from './holder.js';
 
 /** Longer than a request is under way. A later arrival is reported as an orphan. */
 export const CREATE_MAY_ARRIVE_FOR = MINUTE;
 
 /** `creatingAt` goes on record before a create is sent, and stays for as long as its outcome is unknown. */
-export function planPurchases(spec: Spec, goal: Goal, world: World, pass: PassState): Plan & { creatingAt?: number } {
+export function planPurchases(
+  spec: Spec,
+  goal: Wanted,
+  world: AddressView,
+  pass: PassState,
+): Plan & { creatingAt?: number } {
   const plans = goal.toCreate.map((family) => planPurchase(spec, family, world));
   const plan = {
     changes: plans.flatMap(({ changes }) => changes),
@@ -32,7 +37,7 @@ export function planPurchases(spec: Spec, goal: Goal, world: World, pass: PassSt
 }
 
 /** Its home cannot change and fixes its zone, so that is where a selected Node is, however that Node is doing now. */
-function planPurchase(spec: Spec, family: Family, world: World): Plan {
+function planPurchase(spec: Spec, family: Family, world: AddressView): Plan {
   const { namespace, name: serviceName, uid } = spec.service;
   // Names are unique in a project, so a repeated create buys no second. The UID tells clusters apart.
   const name = `${namespace}-${serviceName}-${uid.slice(0, 8)}-${family}`;

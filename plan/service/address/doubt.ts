@@ -1,13 +1,13 @@
 import { annotations } from '../annotations.js';
 import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
+import type { AddressView } from '../world.js';
 import { failed, wrongProject, type Problem } from '../../problem.js';
 import { contains } from '../../syntax/ip.js';
 import { addressOf, mayClaim, usesFailoverIps, usesFloatingIps } from './address.js';
 import { notFound } from './claims.js';
 
 /** Why "not there" cannot be believed of the Service's addresses. They then stay as they are, and so does its status. */
-export function whyInDoubt(spec: Spec, world: World): Problem | undefined {
+export function whyInDoubt(spec: Spec, world: AddressView): Problem | undefined {
   const { addresses, policy, projectConfirmed } = world;
   if (!addresses || !mayClaim(spec, policy)) return undefined;
   if (usesFailoverIps(spec) && !Array.isArray(addresses.failoverIps)) return addresses.failoverIps;

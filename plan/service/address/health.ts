@@ -1,21 +1,14 @@
 // Where a Service's addresses are, and whether traffic gets through there.
-import { HEALTHY_CONDITION, type Health } from '../load-balancer/health.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
 import { contains } from '../../syntax/ip.js';
-import { addressOf, announcerOf, nodeWith, type Address } from './address.js';
+import type { Spec } from '../spec.js';
+import { describeHolding, HEALTHY_CONDITION, type Health, type Holding } from '../status.js';
+import type { Address, AddressView } from '../world.js';
+import { addressOf, announcerOf, nodeWith } from './address.js';
 import { whyDown, whyNoPod } from './candidates.js';
 import { announcedNode } from './holder.js';
 import type { AddressEntry } from './record.js';
 
-export interface Holding {
-  ip: string;
-  node?: string;
-  /** Why no traffic gets through. A Node that is only cordoned or no longer selected still serves. */
-  fault?: string;
-}
-
-export function holdingsOf(spec: Spec, entries: AddressEntry[], world: World): Holding[] {
+export function holdingsOf(spec: Spec, entries: AddressEntry[], world: AddressView): Holding[] {
   return entries.flatMap((entry) => {
     const address = addressOf(entry, world);
     return address ? holdingOf(spec, entry.ip, address, world) : [];
@@ -23,12 +16,12 @@ export function holdingsOf(spec: Spec, entries: AddressEntry[], world: World): H
 }
 
 /** Whether an address on record serves nobody, or has not been read since the start and so may well not. */
-export function hasAddressOutage(spec: Spec, world: World): boolean {
+export function hasAddressOutage(spec: Spec, world: AddressView): boolean {
   const { addresses } = spec.addressRecord;
   return holdingsOf(spec, addresses, world).filter(({ fault }) => !fault).length < addresses.length;
 }
 
-function holdingOf(spec: Spec, ip: string, address: Address, world: World): Holding {
+function holdingOf(spec: Spec, ip: string, address: Address, world: AddressView): Holding {
   const node = nodeWith(address.holder, address, world);
   if (!node) return { ip, fault: 'is on no Node' };
   const announcer = announcerOf(spec);
@@ -50,12 +43,8 @@ export function isInStatus({ service }: Spec, { range }: Address): boolean {
   return service.ingress.some(({ ip }) => ip !== undefined && contains(range, ip));
 }
 
-export function describeHolding({ ip, node, fault }: Holding): string {
-  return `${ip} ${fault ?? (node ? `is on Node ${node}` : 'was served when last seen')}`;
-}
-
 /** In the terms of a load balancer's health: each address is one target. */
-export function addressHealth(spec: Spec, world: World): Health {
+export function addressHealth(spec: Spec, world: AddressView): Health {
   const holdings = holdingsOf(spec, spec.addressRecord.addresses, world);
   const healthy = holdings.filter(({ fault }) => !fault).length;
   const [status, reason] =

@@ -8,18 +8,18 @@
 // | where others keep putting  | some       | nothing: two controllers would only pull it apart |
 import type { Node } from '../../../kube/objects.js';
 import { HOUR, isRecent } from '../../../lib/time.js';
-import { annotations } from '../annotations.js';
-import type { PassState, Plan } from '../changes.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
 import { isUnmanaged } from '../../node/marks.js';
 import { blocked, quote, waiting, type Problem } from '../../problem.js';
 import { refusalOf } from '../../step.js';
-import { announcerOf, entryOf, nameOf, nodeWith, serverFor, type Address } from './address.js';
+import { annotations } from '../annotations.js';
+import type { PassState, Plan } from '../changes.js';
+import type { Spec } from '../spec.js';
+import type { Address, AddressView } from '../world.js';
+import { announcerOf, entryOf, nameOf, nodeWith, serverFor } from './address.js';
 import { announcedNodeDown } from './announcers.js';
 import { anyOf, explain, ranked, whyDown, whyNoPod, whyNotSelected, whyOutOfReach, whyUnfit } from './candidates.js';
 import { refOf, type Assignment } from './changes.js';
-import { isHeldOutside } from './claims.js';
+import { isHeldOutside } from './consent.js';
 import type { AddressEntry, Announcer } from './record.js';
 
 /** How often in an hour an address is taken back from where somebody else has put it. */
@@ -41,7 +41,13 @@ interface Choice {
 }
 
 /** `members` share the address, so each of them comes to the same choice. */
-export function planHolder(spec: Spec, address: Address, members: Spec[], world: World, pass: PassState): HolderPlan {
+export function planHolder(
+  spec: Spec,
+  address: Address,
+  members: Spec[],
+  world: AddressView,
+  pass: PassState,
+): HolderPlan {
   const announcer = announcerOf(spec);
   const { candidates, problems } = announcer
     ? followAnnouncer(announcer, spec, address, members, world)
@@ -101,7 +107,7 @@ function assignToFirst(order: Node[], address: Address, holder: Node | undefined
   return tries.slice(next, next + 1);
 }
 
-function findCandidates(spec: Spec, address: Address, members: Spec[], world: World): Choice {
+function findCandidates(spec: Spec, address: Address, members: Spec[], world: AddressView): Choice {
   // Without the selector it is unknown which Nodes are prepared for the address.
   if (members.some(({ invalid }) => invalid.includes('nodeSelector') || invalid.includes('addressFollows')))
     return { candidates: [], problems: [] };
@@ -123,7 +129,13 @@ function findCandidates(spec: Spec, address: Address, members: Spec[], world: Wo
 }
 
 /** Only the announcer's Node answers for the address, so no other would do, however healthy. */
-function followAnnouncer(announcer: Announcer, spec: Spec, address: Address, members: Spec[], world: World): Choice {
+function followAnnouncer(
+  announcer: Announcer,
+  spec: Spec,
+  address: Address,
+  members: Spec[],
+  world: AddressView,
+): Choice {
   const choiceFor = ({ service }: Spec): string | undefined | Problem =>
     world.addresses?.announcedOn(announcer, service);
   const [name, own] = [members.map(choiceFor).find((one) => one !== undefined), choiceFor(spec)];
@@ -150,7 +162,7 @@ function followAnnouncer(announcer: Announcer, spec: Spec, address: Address, mem
 }
 
 /** kube-vip may go by the host name. */
-export function announcedNode(name: string, { nodes }: World): Node | undefined {
+export function announcedNode(name: string, { nodes }: Pick<AddressView, 'nodes'>): Node | undefined {
   return (
     nodes.find((one) => one.name === name) ?? nodes.find(({ labels }) => labels['kubernetes.io/hostname'] === name)
   );

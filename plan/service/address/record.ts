@@ -21,8 +21,6 @@ const entrySchema = z.object({
   server: z.number().optional(),
   /** When somebody else took it from a good holder. */
   displacedAt: z.array(z.number()).optional(),
-  /** Since when its successor serves. */
-  replacedAt: z.number().optional(),
 });
 
 const recordSchema = z.object({
@@ -30,14 +28,6 @@ const recordSchema = z.object({
   follows: z.enum(ANNOUNCERS).optional(),
   /** From before a create is sent until its Floating IP is seen. */
   creatingAt: z.number().optional(),
-  /** Since when the addresses serve in place of the Service's load balancer. */
-  balancerReplacedAt: z.number().optional(),
-  /** Since when they serve only until a load balancer is healthy. */
-  balancerAwaitedAt: z.number().optional(),
-  /** That load balancer was bought to replace them, and has never been published. */
-  balancerOnTrial: z.literal(true).optional(),
-  /** A hash of the edit for which it was given up. */
-  undoneEdit: z.string().optional(),
 });
 
 export type AddressEntry = z.infer<typeof entrySchema>;

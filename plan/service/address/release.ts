@@ -1,10 +1,13 @@
 // What becomes of an address when a Service stops using it. Only one that `auto` bought is ever deleted.
 import { isDeepStrictEqual } from 'node:util';
 import type { Labels } from '../../../hetzner/resources.js';
+import { SECOND } from '../../../lib/time.js';
+import { waiting, warning, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
 import type { Change, Plan } from '../changes.js';
 import {
   CLUSTER_LABEL,
+  CREATED_LABEL,
   isAllowedFor,
   keptUntil,
   NAMESPACE_LABEL,
@@ -14,11 +17,9 @@ import {
 } from '../labels.js';
 import { isRetainedForEver, reportRetention, retainedForEver, retentionOf } from '../retention.js';
 import { wantsLoadBalancer, type Spec } from '../spec.js';
-import { nextLook } from '../load-balancer/traffic/trial.js';
-import type { World } from '../world.js';
-import { waiting, warning, type Problem } from '../../problem.js';
+import { planRecords } from '../status.js';
+import type { Address, AddressView } from '../world.js';
 import {
-  CREATED_LABEL,
   entryOf,
   floatingAddresses,
   isNamedIn,
@@ -27,9 +28,8 @@ import {
   mayClaim,
   nameOf,
   usesFloatingIps,
-  type Address,
 } from './address.js';
-import { planAddressRecord, refOf } from './changes.js';
+import { refOf } from './changes.js';
 import { autoClaim, isBoughtFor } from './claims.js';
 import { isHeldOutside, isListed } from './consent.js';
 import { CREATE_MAY_ARRIVE_FOR } from './create.js';
@@ -37,7 +37,7 @@ import { CREATE_MAY_ARRIVE_FOR } from './create.js';
 const KEPT = 'AddressKept';
 
 /** For a Service that is deleted, or is no longer Lotse's. `isOver` once nothing but these changes keeps its finalizer. */
-export function planReleaseAll(spec: Spec, world: World): Plan & { isOver: boolean } {
+export function planReleaseAll(spec: Spec, world: AddressView): Plan & { isOver: boolean } {
   const { addresses, creatingAt } = spec.addressRecord;
   const used = (usesFloatingIps(spec) ? floatingAddresses(world) : []).filter(
     (address) => entryOf(spec, address) ?? isBoughtFor(spec, address),
@@ -52,17 +52,17 @@ export function planReleaseAll(spec: Spec, world: World): Plan & { isOver: boole
   const arrived = used.filter((address) => !entryOf(spec, address)).map(autoClaim);
   if (arrived.length > 0) {
     const entries = arrived.map(({ ip, address }) => ({ ip, floatingIp: address.floatingIp?.id }));
-    const record = { ...spec.addressRecord, addresses: [...addresses, ...entries], creatingAt: undefined };
-    return { ...plan, changes: [...planAddressRecord(spec, record), ...plan.changes], isOver: true };
+    const addressRecord = { ...spec.addressRecord, addresses: [...addresses, ...entries], creatingAt: undefined };
+    return { ...plan, changes: [...planRecords(spec, { addressRecord }), ...plan.changes], isOver: true };
   }
   // Once the Service is gone, nothing would delete what that create buys.
   const message = 'Hetzner has not answered a request for a Floating IP, which may still be created';
-  const wait = waiting({ condition: 'objectCreated' }, 'Creating', message, nextLook(world, creatingAt));
+  const wait = waiting({}, 'Creating', message, world.now + Math.max((world.now - creatingAt) / 3, SECOND));
   return { ...plan, problems: [...plan.problems, wait], isOver: false };
 }
 
 /** One that stays for good also stays assigned, because whoever uses it next may rely on that. */
-export function planRelease(spec: Spec, address: Address, world: World): Plan {
+export function planRelease(spec: Spec, address: Address, world: AddressView): Plan {
   const [ref, current] = [refOf(address), labelsOf(address)];
   const relabel = (labels: Labels, purpose: 'keep' | 'leave'): Change[] =>
     isDeepStrictEqual(labels, current) ? [] : [{ kind: 'labelAddress', address: ref, labels, purpose }];
@@ -85,7 +85,7 @@ export function planRelease(spec: Spec, address: Address, world: World): Plan {
 }
 
 /** A Floating IP that Lotse did not buy loses the cluster's label with its last user. */
-function labelsAfterUse(spec: Spec, address: Address, world: World): Labels {
+function labelsAfterUse(spec: Spec, address: Address, world: AddressView): Labels {
   const labels = labelsOf(address);
   const isUsed = othersThan(spec, world).some(
     (other) => wantsLoadBalancer(other.service, world.policy) && entryOf(other, address),
@@ -96,12 +96,12 @@ function labelsAfterUse(spec: Spec, address: Address, world: World): Labels {
   return { ...without(labels, [CLUSTER_LABEL]), ...(needsNote && { [NAMESPACE_LABEL]: spec.service.namespace }) };
 }
 
-export function wouldBeDeleted(spec: Spec, address: Address, world: World): boolean {
+export function wouldBeDeleted(spec: Spec, address: Address, world: AddressView): boolean {
   return isBoughtFor(spec, address) && whyKept(spec, address, world) === undefined;
 }
 
 /** Why a Floating IP that was bought for this Service is never to be deleted. */
-function whyKept(spec: Spec, address: Address, world: World): string | undefined {
+function whyKept(spec: Spec, address: Address, world: AddressView): string | undefined {
   const { service } = spec;
   const labels = labelsOf(address);
   // A Service that would be refused the address has no say in this.
@@ -127,12 +127,12 @@ function whyKept(spec: Spec, address: Address, world: World): string | undefined
   return reasons.find(([applies]) => applies)?.[1];
 }
 
-function othersThan({ service }: Spec, { specs }: World): Spec[] {
+function othersThan({ service }: Spec, { specs }: Pick<AddressView, 'specs'>): Spec[] {
   return specs.filter((other) => other.service.uid !== service.uid);
 }
 
 /** Those that this cluster bought, that no Service uses, and that were not kept on purpose. */
-export function orphanedAddresses(world: World): Address[] {
+export function orphanedAddresses(world: AddressView): Address[] {
   // Without such a Service they are not listed, and what is known of them may be old.
   if (!world.specs.some(usesFloatingIps)) return [];
   return floatingAddresses(world).filter((address) => {
@@ -144,7 +144,7 @@ export function orphanedAddresses(world: World): Address[] {
   });
 }
 
-export function orphanWarnings(world: World): Problem[] {
+export function orphanWarnings(world: AddressView): Problem[] {
   return orphanedAddresses(world).map((address) => {
     const message = `The ${nameOf(address)} serves no Service and is still billed: delete it, or name it in a Service`;
     return warning('OrphanedFloatingIp', message);

@@ -3,10 +3,11 @@ import { annotations } from '../annotations.js';
 import type { PassState, Plan } from '../changes.js';
 import { SOURCE_RANGES_ANNOTATION } from '../source-ranges.js';
 import { type Spec } from '../spec.js';
-import type { World } from '../world.js';
+import type { AddressView } from '../world.js';
 import { blocked, warning, type Problem } from '../../problem.js';
 import { announcerOf, entryOf, familyOf, nameOf } from './address.js';
-import { obstacleTo, planLabels, sharingOf, type Claim } from './claims.js';
+import { planLabels, sharingOf, type Claim } from './claims.js';
+import { whyNotAllowed } from './consent.js';
 import { isInStatus } from './health.js';
 import { CONTESTED, planHolder } from './holder.js';
 import type { AddressEntry } from './record.js';
@@ -16,20 +17,20 @@ export interface Use extends Plan {
   entry?: AddressEntry;
 }
 
-export function planUse(spec: Spec, claim: Claim, world: World, pass: PassState): Use {
+export function planUse(spec: Spec, claim: Claim, world: AddressView, pass: PassState): Use {
   const { address, ip, auto } = claim;
   const { members, conflict } = sharingOf(spec, claim, world);
   if (conflict) return { changes: [], problems: [conflict] };
   // One that was accepted stays published: withdrawn, it would also go from DNS, and whoever took it may give it back.
-  const obstacle = obstacleTo(spec, address, members, world);
+  const obstacle = whyNotAllowed(spec, address, members, world);
   if (obstacle) return { entry: entryOf(spec, address), changes: [], problems: [obstacle] };
 
   const { seen, changes, problems } = planHolder(spec, address, members, world, pass);
   const isPlaced = changes.length + problems.length === 0;
   // Two clusters that both take it over would otherwise relabel it in turns.
-  const keepsLabels = pass.targetsOnly || problems.some(({ reason }) => reason === CONTESTED);
+  const keepsLabels = problems.some(({ reason }) => reason === CONTESTED);
   return {
-    entry: { ip, floatingIp: address.floatingIp?.id, auto, ...seen, replacedAt: entryOf(spec, address)?.replacedAt },
+    entry: { ip, floatingIp: address.floatingIp?.id, auto, ...seen },
     changes: [...(keepsLabels ? [] : planLabels(spec, claim, world)), ...changes],
     problems: [...problems, ...(isPlaced ? unpublished(spec, claim) : []), ...warningsAbout(spec, claim)],
   };

@@ -3,10 +3,11 @@
 // Labels cannot tell it from one that served until its Service was force-deleted, and whose address is still in DNS.
 // So the proof is taken from the Service's record as the Service goes, and its workflow keeps it.
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
+import { CLUSTER_LABEL, isOfCluster, OWNER_LABEL, RETAINED_LABEL, SHARED_LABEL } from '../labels.js';
 import { isRetainedForEver } from '../retention.js';
-import { CLUSTER_LABEL, hasLotseLabels, isOfCluster, OWNER_LABEL, RETAINED_LABEL, SHARED_LABEL } from './ownership.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
+import { recordAt, type Spec } from '../spec.js';
+import type { OwnershipView } from '../world.js';
+import { hasLotseLabels } from './ownership.js';
 
 /** A create that was perhaps sent, and whose load balancer no Service has shown as its address. */
 export interface PendingCreate {
@@ -29,7 +30,7 @@ export function pendingCreate(spec: Spec): PendingCreate | undefined {
 }
 
 /** The load balancers that `pending` creates have made and nobody has come to use. They are safe to delete. */
-export function abandoned(world: World, pending: PendingCreate[]): LoadBalancer[] {
+export function abandoned(world: OwnershipView, pending: PendingCreate[]): LoadBalancer[] {
   return world.loadBalancers.filter((loadBalancer) => {
     const { id, name, labels } = loadBalancer;
     const owner = labels[OWNER_LABEL];
@@ -39,7 +40,7 @@ export function abandoned(world: World, pending: PendingCreate[]): LoadBalancer[
     // Another member may have published the address of a shared one, which this Service's record would not show.
     const isKept = loadBalancer.protected || RETAINED_LABEL in labels || SHARED_LABEL in labels;
     const isWanted = world.specs.some(
-      ({ service, record, options }) => service.uid === owner || record.loadBalancer === id || options.name === name,
+      (spec) => spec.service.uid === owner || recordAt(spec, id) !== undefined || spec.options.name === name,
     );
     return isLateArrival && isOurs && !isKept && !isWanted;
   });

@@ -6,6 +6,7 @@ import {
   cloudServerIds,
   EXCLUDE_LABEL,
   hasTaint,
+  isExpelled,
   isUnmanaged,
   SCALE_DOWN_TAINT,
 } from '../../node/marks.js';
@@ -13,10 +14,9 @@ import { blocked, quote, some, warning, type Problem } from '../../problem.js';
 import { firstHost, isIpv4 } from '../../syntax/ip.js';
 import { selector, selects } from '../../syntax/labels.js';
 import { parseProviderId } from '../../syntax/provider-id.js';
-import { goBoolean } from '../../syntax/values.js';
 import { annotations, type Options } from '../annotations.js';
 import { targetKey } from '../changes.js';
-import type { World } from '../world.js';
+import type { BalancerView } from '../world.js';
 
 export interface Candidate {
   node?: string;
@@ -39,7 +39,7 @@ export interface Candidates {
 }
 
 /** What is known of the Nodes and their servers. `network` is the one that the load balancer is to be in. */
-export type Fleet = Pick<World, 'nodes' | 'server' | 'robotServers' | 'policy'> & { network?: { id: number } };
+export type Fleet = Pick<BalancerView, 'nodes' | 'server' | 'robotServers' | 'policy'> & { network?: { id: number } };
 
 /** `hccmMade` load balancers get no target that HCCM would not have given them. */
 export function findCandidates(options: Options, world: Fleet, hccmMade: boolean, current: Target[] = []): Candidates {
@@ -137,10 +137,6 @@ function whyExcluded(node: Node, { nodeSelector = [], drainCordoned }: Options):
   return drainCordoned && node.cordoned ? CORDONED : undefined;
 }
 
-export function isExpelled({ deleting, labels }: Node): boolean {
-  return deleting || goBoolean.parse(labels[EXCLUDE_LABEL] ?? 'false') !== false;
-}
-
 const explanations = {
   foreign: [
     'UnknownProviderIDPrefix',
@@ -200,18 +196,21 @@ function robotTarget(node: Node, number: number, options: Options, world: Fleet,
   return { target: { kind: 'ip', ip }, note: options.usePrivateIp ? 'noInternalIp' : undefined };
 }
 
-function listedIps(number: number | undefined, { robotServers }: Pick<World, 'robotServers'>): string[] | undefined {
+function listedIps(
+  number: number | undefined,
+  { robotServers }: Pick<BalancerView, 'robotServers'>,
+): string[] | undefined {
   const server = Array.isArray(robotServers) ? robotServers.find((one) => one.number === number) : undefined;
   return server && [server.ipv4, server.ipv6Range && firstHost(server.ipv6Range)].filter((ip) => ip !== undefined);
 }
 
 /** The keys of the targets that would reach this Node. */
-export function targetKeysOf(node: Node, world: Pick<World, 'robotServers'>): string[] {
+export function targetKeysOf(node: Node, world: Pick<BalancerView, 'robotServers'>): string[] {
   const server = parseProviderId(node.providerId);
   return server?.kind === 'cloud' ? [`server ${server.id}`] : robotKeys(node, server?.id, world);
 }
 
-function robotKeys(node: Node, number: number | undefined, world: Pick<World, 'robotServers'>): string[] {
+function robotKeys(node: Node, number: number | undefined, world: Pick<BalancerView, 'robotServers'>): string[] {
   return [...(listedIps(number, world) ?? []), ...addressesOf(node, 'InternalIP', 'ExternalIP')].map(
     (ip) => `ip ${ip}`,
   );

@@ -5,10 +5,10 @@ import { failed, quote, type Problem } from '../../problem.js';
 import { advance, type Rollout, type Timer } from '../../rollout.js';
 import { annotations } from '../annotations.js';
 import type { CertificateChange, PassState } from '../changes.js';
-import { isOwnedBy, OWNER_LABEL } from './ownership.js';
+import { isOwnedBy, OWNER_LABEL } from '../labels.js';
 import type { AppliedRecord } from '../record.js';
 import type { PortSpec, Spec } from '../spec.js';
-import type { World } from '../world.js';
+import type { BalancerView } from '../world.js';
 
 const STAGING_LABEL = 'HC-Use-Staging-CA';
 /** Between two looks at a certificate that is being issued. */
@@ -33,7 +33,7 @@ export function usesCertificates({ ports, options, record }: Spec): boolean {
 export function certificatesFor(
   { options }: PortSpec,
   managed: CertificatePlan,
-  world: Pick<World, 'certificates'>,
+  world: Pick<BalancerView, 'certificates'>,
   problems: Problem[],
 ): number[] | 'later' | undefined {
   if (options.certificateType === 'managed') return managed.ready ? [managed.ready.id] : 'later';
@@ -101,7 +101,7 @@ const changeCertificate: Rollout<Situation, CertificateChange, 'requesting' | 'r
 
 export function planManagedCertificate(
   spec: Spec,
-  { certificates, now }: Pick<World, 'certificates' | 'now'>,
+  { certificates, now }: Pick<BalancerView, 'certificates' | 'now'>,
   pass?: PassState,
 ): CertificatePlan {
   const { options, service, record } = spec;

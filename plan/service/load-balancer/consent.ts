@@ -20,9 +20,8 @@ import {
   NAMESPACE_LABEL,
   OWNER_LABEL,
 } from '../labels.js';
-import { isListenerOf } from '../ports.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
+import { isListenerOf, recordAt, type Spec } from '../spec.js';
+import type { OwnershipView } from '../world.js';
 import type { Group } from './group.js';
 import { guestsOf, hasLotseLabels, isServedBy, mayShare, sharersOf } from './ownership.js';
 import { isHealthy } from './traffic/health.js';
@@ -42,7 +41,7 @@ export interface Obstacle {
 const CHOOSE = `choose another ${annotations.name.key}`;
 const TAKE_OVER = `set ${annotations.takeOver.key} to "true"`;
 
-export function claimAsOwner(loadBalancer: LoadBalancer, group: Group, world: World): Ownership | Obstacle {
+export function claimAsOwner(loadBalancer: LoadBalancer, group: Group, world: OwnershipView): Ownership | Obstacle {
   const { subject, members } = group;
   const { id, labels, listeners } = loadBalancer;
   const takeOver = members.some(({ options }) => options.takeOver);
@@ -53,15 +52,15 @@ export function claimAsOwner(loadBalancer: LoadBalancer, group: Group, world: Wo
   const guest = guests.find(({ service }) => service.uid !== subject.service.uid);
   if (guest) return { obstacle: `has Service ${guest.service.key} as a guest: ${CHOOSE}, or be a guest too` };
   if (guests.length > 0) {
-    const hasConsent = isAllowed || listeners.every((listener) => isListenerOf(subject, listener));
+    const hasConsent = isAllowed || listeners.every((listener) => guests.some((one) => isListenerOf(one, listener)));
     const cure = hasConsent ? TAKE_OVER : `${TAKE_OVER} and ${allow}`;
     if (!takeOver || !hasConsent)
       return { obstacle: `would lose its other listeners: restore ${annotations.guest.key}, or ${cure}` };
   }
 
   const ownerUid = labels[OWNER_LABEL];
-  const user = world.specs.find((spec) => !members.includes(spec) && spec.record.loadBalancer === id);
-  const isOnRecord = members.some(({ record }) => record.loadBalancer === id);
+  const user = world.specs.find((spec) => !members.includes(spec) && recordAt(spec, id));
+  const isOnRecord = members.some((member) => recordAt(member, id));
   const owner =
     ownerUid === undefined ? !isOnRecord && user?.service.key : (world.serviceWithUid(ownerUid) ?? user?.service.key);
   if (owner)
@@ -91,7 +90,7 @@ export function claimAsOwner(loadBalancer: LoadBalancer, group: Group, world: Wo
   return { obstacle: `has listeners that somebody else made, which this Service would remove: ${CHOOSE}, or ${allow}` };
 }
 
-export function claimAsGuest(host: LoadBalancer, subject: Spec, world: World): Ownership | Obstacle {
+export function claimAsGuest(host: LoadBalancer, subject: Spec, world: OwnershipView): Ownership | Obstacle {
   const guests = guestsOf(host, world);
   const isGuest = guests.some(({ service }) => service.uid === subject.service.uid);
   const stranger = guests.find(({ service }) => !mayShare(subject.service.namespace, service.namespace, world.policy));

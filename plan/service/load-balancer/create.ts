@@ -1,18 +1,19 @@
+import type { Labels } from '../../../hetzner/resources.js';
 import { blocked, failed, quote, stateOf, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
-import { findCandidates } from './candidates.js';
 import type { NewLoadBalancer, Plan, Refusal } from '../changes.js';
 import { CREATED_LABEL } from '../labels.js';
+import type { BalancerView } from '../world.js';
+import { findCandidates } from './candidates.js';
 import type { Group } from './group.js';
 import { fitListeners } from './listeners.js';
 import { checkLocation, choosePlace, noPlace } from './location.js';
 import { checkNetworkNeed, checkPrivateIp } from './network.js';
 import { addOwnerLabels } from './ownership.js';
-import type { WantedListeners } from '../ports.js';
+import type { WantedListeners } from './ports.js';
 import { customLabels, resolvePrimaryIp } from './settings.js';
 import { chooseType } from './sizing.js';
 import { chooseTargets } from './targets.js';
-import type { World } from '../world.js';
 
 /** Refusals that say nothing about the listeners or targets in the request, so that leaving those out would not help. */
 const UNRELATED_TO_TARGETS = ['uniqueness_error', 'resource_unavailable', 'unknown'];
@@ -28,10 +29,10 @@ const CURES: Partial<Record<string, string>> = {
 
 /** One call with network, listeners and targets. Whatever it cannot carry follows as changes to the result. */
 export function planCreation(
-  name: string,
+  { name, labels }: { name: string; labels?: Labels },
   group: Group,
   listeners: WantedListeners,
-  world: World,
+  world: BalancerView,
   refusals: Refusal[],
 ): Plan {
   const { options } = group;
@@ -75,7 +76,7 @@ export function planCreation(
   const chosen = chooseTargets(candidates.wanted, [], type.maxTargets, group, world, []);
   const whole: NewLoadBalancer = {
     name,
-    labels: addOwnerLabels({ ...customLabels(options), [CREATED_LABEL]: 'true' }, group.oldest, world),
+    labels: addOwnerLabels({ ...labels, ...customLabels(options), [CREATED_LABEL]: 'true' }, group.oldest, world),
     type: type.name,
     ...place,
     algorithm: options.algorithm,

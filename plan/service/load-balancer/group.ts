@@ -2,9 +2,9 @@
 import { isDeepStrictEqual } from 'node:util';
 import { blocked, quote, some, warning, type Problem } from '../../problem.js';
 import { annotations, declared, type AnnotationName, type Options, type Scope } from '../annotations.js';
-import { byAge, mayShare, sharers } from './ownership.js';
-import { defaultOptions, wantsLoadBalancer, type Spec } from '../spec.js';
-import type { World } from '../world.js';
+import { byAge, defaultOptions, wantsLoadBalancer, type Spec } from '../spec.js';
+import type { OwnershipView } from '../world.js';
+import { mayShare, sharers } from './ownership.js';
 
 export interface Group {
   /** The Service that is being planned for. Problems are reported from its point of view. */
@@ -27,7 +27,7 @@ const common = declared.filter(([, { scope }]) => ['identity', 'balancer', 'targ
 /** Without these, all Nodes are targets. A newer member that set one would take targets from the oldest. */
 const OLDEST_ONLY: AnnotationName[] = ['nodeSelector', 'targetSelector'];
 
-export function groupOf(subject: Spec, world: World): Group {
+export function groupOf(subject: Spec, world: OwnershipView): Group {
   const { shared, guest } = subject.options;
   const others = shared ? sharers(shared, subject.service.namespace, world) : [];
   const members = [subject, ...others.filter(({ service }) => service.uid !== subject.service.uid)].sort(byAge);
@@ -70,7 +70,10 @@ function agreedSettings(subject: Spec, members: Spec[], problems: Problem[]): Op
 }
 
 /** The same name in a namespace that may not share means a second load balancer, and a second bill. */
-function namesakeWarnings({ options: { shared }, service }: Spec, { specs, policy }: World): Problem[] {
+function namesakeWarnings(
+  { options: { shared }, service }: Spec,
+  { specs, policy }: Pick<OwnershipView, 'specs' | 'policy'>,
+): Problem[] {
   if (!shared) return [];
   const namespaces = specs
     .filter((other) => other.options.shared === shared && wantsLoadBalancer(other.service, policy))

@@ -1,24 +1,12 @@
 // Whether a Service's load balancer has healthy targets, by Hetzner's own checks, and what to do if it has none.
 import type { Listener, LoadBalancer, TargetHealth } from '../../../hetzner/load-balancer.js';
-import type { Condition } from '../../../kube/objects.js';
 import { printable } from '../../../lib/text.js';
 import { some } from '../../problem.js';
-import { targetKeysOf } from './candidates.js';
 import { targetKey } from '../changes.js';
-import { isListenerOf } from '../ports.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
-
-export const HEALTHY_CONDITION = 'lotse/Healthy';
-
-export interface Health {
-  /** A target counts as healthy if it is so on every port of the Service. */
-  targets: { healthy: number; total: number };
-  condition: Condition;
-  /** The ports with a healthy target, and those that surely have none. A port whose checks are still to run is in neither. */
-  up: number[];
-  down: number[];
-}
+import { isListenerOf, type Spec } from '../spec.js';
+import { HEALTHY_CONDITION, type Health } from '../status.js';
+import type { BalancerView } from '../world.js';
+import { targetKeysOf } from './candidates.js';
 
 /** A server or an address that gets traffic. A label selector stands for several. */
 interface Member {
@@ -30,7 +18,12 @@ interface Member {
 const MOST_NAMED = 5;
 
 /** `isChanging`: the load balancer has changes to come, so a lack of targets proves nothing yet. */
-export function healthOf(spec: Spec, loadBalancer: LoadBalancer | undefined, world: World, isChanging = false): Health {
+export function healthOf(
+  spec: Spec,
+  loadBalancer: LoadBalancer | undefined,
+  world: BalancerView,
+  isChanging = false,
+): Health {
   const listeners = loadBalancer?.listeners.filter((listener) => isListenerOf(spec, listener)) ?? [];
   const members = loadBalancer && listeners.length > 0 ? membersOf(loadBalancer, world) : [];
   const is = (status: string, { checks }: Member, { port }: Listener): boolean =>
@@ -84,7 +77,7 @@ function isLocal({ service }: Spec): boolean {
   return service.healthCheckNodePort !== undefined;
 }
 
-function membersOf({ targets }: LoadBalancer, world: World): Member[] {
+function membersOf({ targets }: LoadBalancer, world: BalancerView): Member[] {
   const names = new Map(world.nodes.flatMap((node) => targetKeysOf(node, world).map((key) => [key, node.name])));
   const members = new Map<string, Member>();
   const add = (key: string, isPrivate: boolean, checks: TargetHealth[]): void => {

@@ -5,38 +5,33 @@ import type { Labels } from '../../../hetzner/resources.js';
 import { quote, warning } from '../../problem.js';
 import { removalOf, targetKey, type BalancerChange, type Plan } from '../changes.js';
 import {
-  addOwnerLabels,
-  guestsOf,
-  hasLotseLabels,
-  isAdopted,
+  ADOPTED_LABEL,
+  isOfCluster,
   isOwnedBy,
+  keptUntil,
   OWNER_LABEL,
-  partnerOf,
+  ownerLabels,
   REPLACES_LABEL,
+  RETAINED_LABEL,
   SHARED_LABEL,
-  sharersOf,
-} from './ownership.js';
-import { forwardsTo, isListenerOf } from '../ports.js';
-import { ADOPTED_LABEL, isOfCluster, keptUntil, ownerLabels, withoutOwner } from '../labels.js';
+  withoutOwner,
+} from '../labels.js';
 import { isRetainedForEver, reportRetention, retainedForEver, retentionOf } from '../retention.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
+import { forwardsTo, isListenerOf, recordAt, type Spec } from '../spec.js';
+import type { OwnershipView } from '../world.js';
+import { addOwnerLabels, guestsOf, hasLotseLabels, isAdopted, partnerOf, sharersOf } from './ownership.js';
 
 const KEPT = 'LoadBalancerKept';
 
-/** Every load balancer that has the Service's label, or that it is known to have used. */
-export function usedBy(spec: Spec, world: World): LoadBalancer[] {
-  return world.loadBalancers.filter((one) => isOwnedBy(one, spec) || one.id === spec.record.loadBalancer);
-}
-
-export function planLeavingAll(loadBalancers: LoadBalancer[], spec: Spec, world: World): Plan {
+export function planLeavingAll(loadBalancers: LoadBalancer[], spec: Spec, world: OwnershipView): Plan {
   const plans = loadBalancers.map((loadBalancer) => planLeaving(loadBalancer, spec, world));
   return { changes: plans.flatMap(({ changes }) => changes), problems: plans.flatMap(({ problems }) => problems) };
 }
 
 /** A bad value of `guest` is read the way that deletes nothing. */
-function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan {
+export function planLeaving(loadBalancer: LoadBalancer, leaver: Spec, world: OwnershipView): Plan {
   const { id, name, labels } = loadBalancer;
+  const spec = { ...leaver, record: recordAt(leaver, id) ?? leaver.record };
   const { options, invalid, record } = spec;
   const stays = (why: string, changes: BalancerChange[] = []): Plan => ({
     changes,
@@ -63,13 +58,15 @@ function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan
     return stays(`its label ${OWNER_LABEL} is not this Service's`, changes);
   }
   // Of the two in a move, only the published one can be retained.
-  const isSpare = record.loadBalancer === undefined ? REPLACES_LABEL in labels : record.loadBalancer !== id;
+  const published = leaver.record.loadBalancer;
+  const isSpare = published === undefined ? REPLACES_LABEL in labels : published !== id;
   if (isSpare && partnerOf(loadBalancer, world) && !loadBalancer.protected && !isAdopted(loadBalancer, [spec]))
     return { changes: [{ kind: 'delete', id, name }], problems: [] };
   const hasTwin = world.loadBalancers.some(
     (other) => other.id !== id && isOwnedBy(other, spec) && !(SHARED_LABEL in other.labels),
   );
-  if (hasTwin && !isShared && record.loadBalancer !== id) return stays('another has the same owner label');
+  if (hasTwin && !isShared && record.loadBalancer !== id && !(RETAINED_LABEL in labels))
+    return stays('another has the same owner label');
 
   const isForeign = isAdopted(loadBalancer, [spec]);
   // One that HCCM made gets Lotse's labels now, so that a Service of the same name finds it again.
@@ -98,7 +95,7 @@ function planLeaving(loadBalancer: LoadBalancer, spec: Spec, world: World): Plan
   return { changes: [{ kind: 'delete', id, name }], problems: [] };
 }
 
-function leaveHost(loadBalancer: LoadBalancer, spec: Spec, world: World): BalancerChange[] {
+function leaveHost(loadBalancer: LoadBalancer, spec: Spec, world: OwnershipView): BalancerChange[] {
   const borrowed = besides(spec, guestsOf(loadBalancer, world)).flatMap(({ record }) => record.targets);
   const own = spec.record.targets.filter((key) => !borrowed.includes(key));
   const isOwn = (target: Target): boolean => own.includes(targetKey(target));
@@ -106,7 +103,12 @@ function leaveHost(loadBalancer: LoadBalancer, spec: Spec, world: World): Balanc
 }
 
 /** The oldest of those who remain becomes the owner. */
-function leaveToOthers(loadBalancer: LoadBalancer, spec: Spec, remaining: Spec[], world: World): BalancerChange[] {
+function leaveToOthers(
+  loadBalancer: LoadBalancer,
+  spec: Spec,
+  remaining: Spec[],
+  world: OwnershipView,
+): BalancerChange[] {
   const { id, labels } = loadBalancer;
   const [heir] = remaining;
   const changes = removeListeners(loadBalancer, spec, remaining);

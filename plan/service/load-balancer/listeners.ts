@@ -4,7 +4,7 @@ import { blocked, some, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
 import type { BalancerChange } from '../changes.js';
 import type { ListenerUpdate } from './listener-settings.js';
-import { takesPort80, type WantedListeners } from '../ports.js';
+import { takesPort80, type WantedListeners } from './ports.js';
 
 /** The wanted listeners that the type has room for. Those that exist come first, so the choice is stable. */
 export function fitListeners(

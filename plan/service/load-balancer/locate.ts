@@ -2,25 +2,21 @@
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
 import { failed, quote, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
-import { claimAsGuest, claimAsOwner, type Ownership } from './consent.js';
-import type { Group } from './group.js';
 import {
   CLUSTER_LABEL,
-  defaultName,
-  isServedBy,
   isOfCluster,
   isOwnedBy,
-  mayShare,
   NAMESPACE_LABEL,
   OWNER_LABEL,
-  partnerOf,
   RETAINED_LABEL,
   SERVICE_LABEL,
   SHARED_LABEL,
-  sharersOf,
-} from './ownership.js';
+} from '../labels.js';
 import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
+import type { OwnershipView } from '../world.js';
+import { claimAsGuest, claimAsOwner, type Ownership } from './consent.js';
+import type { Group } from './group.js';
+import { defaultName, isServedBy, mayShare, partnerOf, sharersOf } from './ownership.js';
 
 export type { Ownership };
 
@@ -32,7 +28,7 @@ export type Location =
 
 const CONFLICT = 'LoadBalancerConflict';
 
-export function locate(group: Group, world: World): Location {
+export function locate(group: Group, world: OwnershipView): Location {
   if (group.invalid.has('identity')) return locateAsItIs(group.subject, world);
   const name = group.options.name || defaultName(group.oldest.service);
   const named = world.loadBalancers.find((loadBalancer) => loadBalancer.name === name);
@@ -78,7 +74,7 @@ export function locate(group: Group, world: World): Location {
 }
 
 /** With a bad value it is unknown where the Service belongs. If it has a load balancer to itself, it stays there. */
-function locateAsItIs(subject: Spec, world: World): Location {
+function locateAsItIs(subject: Spec, world: OwnershipView): Location {
   const published = world.loadBalancers.find(({ id }) => id === subject.record.loadBalancer);
   const partner = published && partnerOf(published, world);
   const [loadBalancer, ...more] = world.loadBalancers.filter((one) => isOwnedBy(one, subject) && one !== partner);
@@ -93,7 +89,7 @@ function locateAsItIs(subject: Spec, world: World): Location {
 }
 
 /** The group's shared load balancer if it has one, else that of its oldest member that has any. */
-function ownedBy({ members, options, subject }: Group, world: World): LoadBalancer[] {
+function ownedBy({ members, options, subject }: Group, world: OwnershipView): LoadBalancer[] {
   const isMember = (spec: Spec): boolean => members.some(({ service }) => service.uid === spec.service.uid);
   const usable = world.loadBalancers.filter((loadBalancer) => sharersOf(loadBalancer, world).every(isMember));
   const shared = usable.filter(
@@ -109,7 +105,7 @@ function ownedBy({ members, options, subject }: Group, world: World): LoadBalanc
 }
 
 /** Whether it was kept for a Service of this name, or is this group's and has lost its owner. */
-function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, world: World): boolean {
+function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, world: OwnershipView): boolean {
   const { labels } = loadBalancer;
   const { namespace, name } = subject.service;
   const isRetained = RETAINED_LABEL in labels && mayBeOfCluster(loadBalancer, world);
@@ -122,11 +118,11 @@ function wasLeftFor({ subject, options }: Group, loadBalancer: LoadBalancer, wor
 }
 
 /** Under HCCM's ClusterRole, Lotse does not know its cluster's ID and leaves that label out. */
-function mayBeOfCluster(loadBalancer: LoadBalancer, world: World): boolean {
+function mayBeOfCluster(loadBalancer: LoadBalancer, world: OwnershipView): boolean {
   return !(CLUSTER_LABEL in loadBalancer.labels) || isOfCluster(loadBalancer, world);
 }
 
-function locateHost(subject: Spec, name: string, host: LoadBalancer | undefined, world: World): Location {
+function locateHost(subject: Spec, name: string, host: LoadBalancer | undefined, world: OwnershipView): Location {
   if (!host) {
     const message = `There is no load balancer ${quote(name)} to be a guest on: create it, or correct ${annotations.name.key}`;
     return { kind: 'refused', problem: failed('LoadBalancerNotFound', message) };

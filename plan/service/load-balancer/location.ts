@@ -9,10 +9,10 @@ import type { Candidate } from './candidates.js';
 import type { Group } from './group.js';
 import { locate } from './locate.js';
 import { describeBadValue } from '../read-annotations.js';
-import type { World } from '../world.js';
+import type { BalancerView } from '../world.js';
 
 /** Whether the plan needs `world.locations`: a create is due, at a place where the project has nothing yet. */
-export function needsLocations(group: Group, world: World): boolean {
+export function needsLocations(group: Group, world: BalancerView): boolean {
   const { location, networkZone } = group.options;
   if (group.invalid.size > 0 || !(location || networkZone)) return false;
   const found = locate(group, world);
@@ -38,7 +38,7 @@ export function unreadablePlace({ subject, options }: Group): Problem | undefine
 }
 
 /** The problem, if it is plain beforehand that the load balancer cannot be created there. */
-export function checkLocation(group: Group, world: World): Problem | undefined {
+export function checkLocation(group: Group, world: BalancerView): Problem | undefined {
   const { options, annotated } = group;
   const unreadable = unreadablePlace(group);
   if (unreadable) return unreadable;
@@ -66,7 +66,7 @@ export function checkLocation(group: Group, world: World): Problem | undefined {
 export function choosePlace(
   { location, networkZone }: Options,
   targets: Candidate[],
-  world: Pick<World, 'nodes' | 'server' | 'robotServers'>,
+  world: Pick<BalancerView, 'nodes' | 'server' | 'robotServers'>,
 ): Pick<NewLoadBalancer, 'location' | 'networkZone'> | undefined {
   if (location) return { location };
   if (networkZone) return { networkZone };
@@ -88,7 +88,7 @@ export const noPlace: Problem = failed(
 
 function locationOfNode(
   node: Node,
-  { server, robotServers }: Pick<World, 'server' | 'robotServers'>,
+  { server, robotServers }: Pick<BalancerView, 'server' | 'robotServers'>,
 ): string | undefined {
   const ref = serverOf(node);
   if (ref?.kind === 'cloud') {
@@ -101,7 +101,7 @@ function locationOfNode(
 }
 
 /** The known servers and load balancers in HCLOUD_NETWORK. Without that, the Nodes' servers and all load balancers. */
-function neighboursIn(world: World): { location: string; networkZone?: string }[] {
+function neighboursIn(world: BalancerView): { location: string; networkZone?: string }[] {
   const { network, nodes, loadBalancers } = world;
   // The network was perhaps last read before the Nodes' servers joined it.
   const servers = [...(network?.serverIds ?? []), ...cloudServerIds(nodes)].map(world.server);

@@ -4,9 +4,9 @@ import { blocked, failed, quote, type Problem } from '../../problem.js';
 import { contains } from '../../syntax/ip.js';
 import { annotations, type Options } from '../annotations.js';
 import { targetKey, type BalancerChange, type Refusal } from '../changes.js';
-import type { World } from '../world.js';
+import type { BalancerView } from '../world.js';
 
-type NetworkFacts = Pick<World, 'network' | 'server' | 'loadBalancers'>;
+type NetworkFacts = Pick<BalancerView, 'network' | 'server' | 'loadBalancers'>;
 
 export interface NetworkPlan {
   changes: BalancerChange[];

@@ -15,25 +15,11 @@ import {
   REPLACES_LABEL,
   RETAINED_LABEL,
   RETENTION_LABELS,
-  SERVICE_LABEL,
   SHARED_LABEL,
   without,
 } from '../labels.js';
-import { FINALIZER, wantsLoadBalancer, type Spec } from '../spec.js';
-import type { World } from '../world.js';
-
-export {
-  CLUSTER_LABEL,
-  isOfCluster,
-  isOwnedBy,
-  NAMESPACE_LABEL,
-  OWNER_LABEL,
-  REPLACES_LABEL,
-  RETAINED_LABEL,
-  SERVICE_LABEL,
-  SHARED_LABEL,
-  without,
-};
+import { byAge, FINALIZER, recordAt, wantsLoadBalancer, type PortSpec, type Spec } from '../spec.js';
+import type { OwnershipView } from '../world.js';
 
 export function defaultName({ uid }: Service): string {
   return `a${uid.replaceAll('-', '')}`.slice(0, 32);
@@ -46,11 +32,11 @@ export function hasLotseLabels({ labels }: LoadBalancer): boolean {
 
 /** Whether somebody else made it. The record says so too, because Terraform removes labels that it does not know. */
 export function isAdopted({ id, labels }: LoadBalancer, users: Spec[]): boolean {
-  return ADOPTED_LABEL in labels || users.some(({ record }) => record.loadBalancer === id && record.adopted);
+  return ADOPTED_LABEL in labels || users.some((user) => recordAt(user, id)?.adopted);
 }
 
 /** `labels` with `owner` as the owner, and none of the labels that said otherwise. */
-export function addOwnerLabels(labels: Labels, owner: Spec, { clusterId }: Pick<World, 'clusterId'>): Labels {
+export function addOwnerLabels(labels: Labels, owner: Spec, { clusterId }: Pick<OwnershipView, 'clusterId'>): Labels {
   const shared = owner.invalid.includes('shared') ? labels[SHARED_LABEL] : owner.options.shared;
   const stale = [SHARED_LABEL, ...RETENTION_LABELS, ...(isOwnedBy({ labels }, owner) ? [] : [CLUSTER_LABEL])];
   return {
@@ -61,21 +47,30 @@ export function addOwnerLabels(labels: Labels, owner: Spec, { clusterId }: Pick<
 }
 
 /** Whether this load balancer already serves the Service, by Lotse's record or by the status that HCCM wrote. */
-export function isServedBy(spec: Spec, loadBalancer: LoadBalancer, world: Pick<World, 'network'>): boolean {
-  const { service, record, ports } = spec;
-  const { id, ipv4, ipv6, networks, listeners } = loadBalancer;
-  if (record.loadBalancer === id) return true;
+export function isServedBy(spec: Spec, loadBalancer: LoadBalancer, world: Pick<OwnershipView, 'network'>): boolean {
   // An announcer such as kube-vip puts any address in the status that the Service asks it for.
-  if (annotations.addressFollows.key in service.annotations || spec.addressRecord.follows) return false;
-  const ips = [ipv4.ip, ipv6.ip, networks.find((network) => network.id === world.network?.id)?.ip];
+  const isAnnounced = annotations.addressFollows.key in spec.service.annotations || spec.addressRecord.follows;
+  return recordAt(spec, loadBalancer.id) !== undefined || (!isAnnounced && isInStatus(spec, loadBalancer, world));
+}
+
+export function isInStatus(
+  { service, record, ports }: Spec,
+  loadBalancer: LoadBalancer,
+  world: Pick<OwnershipView, 'network'>,
+): boolean {
+  const { id, ipv4, ipv6, networks, listeners } = loadBalancer;
+  const isOnRecord = record.loadBalancer === id;
+  // Another network may have the same private addresses.
+  const attached = networks.filter((network) => isOnRecord || network.id === world.network?.id);
+  const ips = [ipv4, ipv6, ...attached].map(({ ip }) => ip);
   if (service.ingress.some(({ ip }) => ip !== undefined && ips.includes(ip))) return true;
+  if (!service.ingress.some(({ hostname }) => hostname)) return false;
   // A host name gives no address to go by, so the node ports must do. A Service can choose both, so that counts only
   // until Lotse has served it.
-  const forwards = ports.map(({ port, nodePort }) =>
-    listeners.some((one) => one.port === port && one.destinationPort === nodePort),
-  );
-  const showsHostname = record.loadBalancer === undefined && service.ingress.some(({ hostname }) => hostname);
-  return showsHostname && forwards.length > 0 && forwards.every(Boolean);
+  if (record.loadBalancer !== undefined) return isOnRecord;
+  const isForwarded = ({ port, nodePort }: PortSpec): boolean =>
+    listeners.some((one) => one.port === port && one.destinationPort === nodePort);
+  return ports.length > 0 && ports.every(isForwarded);
 }
 
 /** Whether Services of these namespaces may use one load balancer. */
@@ -84,7 +79,7 @@ export function mayShare(a: string, b: string | undefined, { sharedNamespaces }:
 }
 
 /** The Services that share under `name`, seen from `namespace`, oldest first. One counts once it has the finalizer. */
-export function sharers(name: string, namespace: string | undefined, world: World): Spec[] {
+export function sharers(name: string, namespace: string | undefined, world: OwnershipView): Spec[] {
   // A member whose annotation has become unreadable stays where it is.
   const nameOf = ({ options, invalid, record }: Spec): string | undefined =>
     invalid.includes('shared')
@@ -93,17 +88,43 @@ export function sharers(name: string, namespace: string | undefined, world: Worl
   return world.specs
     .filter((spec) => nameOf(spec) === name && mayShare(spec.service.namespace, namespace, world.policy))
     .filter(({ service }) => wantsLoadBalancer(service, world.policy) && service.finalizers.includes(FINALIZER))
+    .filter((spec) => !isHeldBack(spec, name, world))
     .sort(byAge);
 }
 
+/** A Service that is served elsewhere would change its address by joining. Until it may, it has no say. */
+function isHeldBack(
+  spec: Spec,
+  name: string,
+  { loadBalancers, policy }: Pick<OwnershipView, 'loadBalancers' | 'policy'>,
+): boolean {
+  const { options, handOver, addressRecord, service } = spec;
+  if (handOver?.phase === 'undone') return true;
+  if (options.move) return false;
+  const isShared = ({ labels }: LoadBalancer): boolean =>
+    labels[SHARED_LABEL] === name && mayShare(service.namespace, labels[NAMESPACE_LABEL], policy);
+  const shared = loadBalancers.filter(isShared);
+  if (shared.some(({ id }) => id === spec.record.loadBalancer || handOver?.inUse.includes(String(id)))) return false;
+  const hasOther = usedBy(spec, { loadBalancers }).some((one) => !isShared(one) && !(RETAINED_LABEL in one.labels));
+  return addressRecord.addresses.length > 0 || (shared.length > 0 && hasOther);
+}
+
+/** Every load balancer that has the Service's label, or that it is known to have used. */
+export function usedBy(spec: Spec, { loadBalancers }: Pick<OwnershipView, 'loadBalancers'>): LoadBalancer[] {
+  return loadBalancers.filter((one) => isOwnedBy(one, spec) || recordAt(spec, one.id));
+}
+
 /** The Services that share this load balancer, by its labels. */
-export function sharersOf({ labels }: LoadBalancer, world: World): Spec[] {
+export function sharersOf({ labels }: LoadBalancer, world: OwnershipView): Spec[] {
   const name = labels[SHARED_LABEL];
   return name === undefined ? [] : sharers(name, labels[NAMESPACE_LABEL], world);
 }
 
 /** The other of the two load balancers in a move. */
-export function partnerOf(one: LoadBalancer, { loadBalancers }: World): LoadBalancer | undefined {
+export function partnerOf(
+  one: LoadBalancer,
+  { loadBalancers }: Pick<OwnershipView, 'loadBalancers'>,
+): LoadBalancer | undefined {
   const replaces = (second: LoadBalancer, first: LoadBalancer): boolean =>
     second.labels[REPLACES_LABEL] === String(first.id);
   return loadBalancers.find(
@@ -111,21 +132,20 @@ export function partnerOf(one: LoadBalancer, { loadBalancers }: World): LoadBala
   );
 }
 
-export function guestsOf({ id }: LoadBalancer, world: World): Spec[] {
-  return world.specs.filter(({ record }) => record.guest && record.loadBalancer === id);
-}
-
-/** Creation times count whole seconds, so the name breaks a tie. */
-export function byAge({ service: a }: Spec, { service: b }: Spec): number {
-  return a.createdAt - b.createdAt || (a.key < b.key ? -1 : 1);
+/** Each with its record of this load balancer. */
+export function guestsOf({ id }: LoadBalancer, { specs }: Pick<OwnershipView, 'specs'>): Spec[] {
+  return specs.flatMap((spec) => {
+    const record = recordAt(spec, id);
+    return record?.guest ? { ...spec, record } : [];
+  });
 }
 
 /** Load balancers of this cluster that no Service uses and that were not kept on purpose. */
-export function orphans(world: World): LoadBalancer[] {
+export function orphans(world: OwnershipView): LoadBalancer[] {
   return world.loadBalancers.filter(
     (loadBalancer) =>
       isOfCluster(loadBalancer, world) &&
       !(RETAINED_LABEL in loadBalancer.labels) &&
-      !world.specs.some((spec) => isOwnedBy(loadBalancer, spec) || spec.record.loadBalancer === loadBalancer.id),
+      !world.specs.some((spec) => isOwnedBy(loadBalancer, spec) || recordAt(spec, loadBalancer.id)),
   );
 }

@@ -5,23 +5,23 @@ import type { Labels } from '../../../hetzner/resources.js';
 import { blocked, failed, quote, warning, type Problem } from '../../problem.js';
 import { annotations, type Options } from '../annotations.js';
 import type { BalancerChange } from '../changes.js';
-import { ADOPTED_LABEL, CREATED_LABEL, isAllowedFor, NAMESPACE_LABEL, withoutOwner } from '../labels.js';
-import type { Group } from './group.js';
-import { askForConsent, type Ownership } from './consent.js';
 import {
-  addOwnerLabels,
-  hasLotseLabels,
-  isAdopted,
+  ADOPTED_LABEL,
+  ALLOW_LABEL,
+  CREATED_LABEL,
+  isAllowedFor,
   isOwnedBy,
-  isServedBy,
-  mayShare,
-  partnerOf,
+  NAMESPACE_LABEL,
   REPLACES_LABEL,
   SHARED_LABEL,
   without,
-} from './ownership.js';
-import type { Spec } from '../spec.js';
-import type { World } from '../world.js';
+  withoutOwner,
+} from '../labels.js';
+import { recordAt, type Spec } from '../spec.js';
+import type { BalancerView } from '../world.js';
+import { askForConsent, type Ownership } from './consent.js';
+import type { Group } from './group.js';
+import { addOwnerLabels, hasLotseLabels, isAdopted, isServedBy, mayShare, partnerOf } from './ownership.js';
 
 export function customLabels(options: Options): Labels {
   return Object.fromEntries(options.labels ?? []);
@@ -32,7 +32,7 @@ export function planIdentity(
   loadBalancer: LoadBalancer,
   ownership: Ownership,
   group: Group,
-  world: World,
+  world: BalancerView,
   problems: Problem[],
 ): BalancerChange[] {
   const { id, labels: current } = loadBalancer;
@@ -47,7 +47,7 @@ export function planIdentity(
       ? group.options.name
       : undefined;
   if (name !== undefined && world.loadBalancers.some((other) => other.name === name)) {
-    const message = `Load balancer ${quote(loadBalancer.name)} cannot be renamed, for another is called ${quote(name)}: choose another ${annotations.name.key}`;
+    const message = `Load balancer ${quote(loadBalancer.name)} cannot be renamed, for another is called ${quote(name)}: choose another ${annotations.name.key}. To move the Service to that one instead, it must have no owner and no listener or else the label ${ALLOW_LABEL}, and the Service needs ${annotations.move.key} and cannot be shared`;
     problems.push(failed('LoadBalancerConflict', message));
     name = undefined;
   }
@@ -55,7 +55,7 @@ export function planIdentity(
   return [{ kind: 'update', id, name, labels }];
 }
 
-function wantedLabels(loadBalancer: LoadBalancer, ownership: Ownership, group: Group, world: World): Labels {
+function wantedLabels(loadBalancer: LoadBalancer, ownership: Ownership, group: Group, world: BalancerView): Labels {
   const { labels } = loadBalancer;
   // A Service that turns guest gives up its claim, so that nothing can delete the load balancer for it.
   if (ownership === 'guest') return isOwnedBy(loadBalancer, group.subject) ? withoutOwner(labels) : labels;
@@ -75,7 +75,7 @@ export function isAdoption(use: {
   loadBalancer: LoadBalancer;
   ownership: Ownership;
   group: Group;
-  world: World;
+  world: BalancerView;
 }): boolean {
   const { loadBalancer, ownership, group, world } = use;
   if (ownership === 'guest') return false;
@@ -90,14 +90,14 @@ export function isAdoption(use: {
 export function planSettings(
   loadBalancer: LoadBalancer,
   options: Options,
-  world: World,
+  world: BalancerView,
   problems: Problem[],
 ): BalancerChange[] {
   const { id } = loadBalancer;
   const changes: BalancerChange[] = [];
   if (options.deleteProtection !== undefined && options.deleteProtection !== loadBalancer.protected) {
     // The protection of an adopted one may be its maker's, and an annotation is no consent to lift that.
-    const users = world.specs.filter((spec) => isOwnedBy(loadBalancer, spec) || spec.record.loadBalancer === id);
+    const users = world.specs.filter((spec) => isOwnedBy(loadBalancer, spec) || recordAt(spec, id));
     const [user] = users;
     if (!options.deleteProtection && user && isAdopted(loadBalancer, users) && !isAllowedFor(loadBalancer, user)) {
       const message = `Load balancer ${quote(loadBalancer.name)} keeps its delete protection, because Lotse did not make it: remove ${annotations.deleteProtection.key}, or ${askForConsent(loadBalancer, user)}`;
@@ -119,7 +119,7 @@ export function planSettings(
 }
 
 /** A load balancer is not made anew for a Primary IP: that would cost its addresses. */
-function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, world: World): Problem[] {
+function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, world: BalancerView): Problem[] {
   const problems: Problem[] = [];
   const cure = 'Only a new Service gets a new load balancer, with new addresses';
   for (const [name, { primaryIpId }] of [
@@ -135,6 +135,6 @@ function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, world: Wo
   return problems;
 }
 
-export function resolvePrimaryIp(reference: string, world: World): number | undefined {
+export function resolvePrimaryIp(reference: string, world: BalancerView): number | undefined {
   return /^\d+$/.test(reference) ? Number(reference) : world.primaryIpId(reference);
 }

@@ -1,7 +1,7 @@
 import type { LoadBalancerType } from '../../../hetzner/load-balancer.js';
 import { blocked, quote, warning, type Problem } from '../../problem.js';
 import { annotations, type Options } from '../annotations.js';
-import type { World } from '../world.js';
+import type { BalancerView } from '../world.js';
 
 const DEFAULT_TYPE = 'lb11';
 
@@ -15,7 +15,7 @@ export function chooseType(
   options: Options,
   current: LoadBalancerType | undefined,
   demand: Demand,
-  world: Pick<World, 'types' | 'now'>,
+  world: Pick<BalancerView, 'types' | 'now'>,
   problems: Problem[],
 ): LoadBalancerType | undefined {
   const available = world.types

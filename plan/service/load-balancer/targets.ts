@@ -1,16 +1,17 @@
 import type { LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
 import { blocked, some, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
-import type { Candidate, Candidates } from './candidates.js';
 import { removalOf, targetKey, type BalancerChange, type Refusal } from '../changes.js';
-import type { Group } from './group.js';
-import { guestsOf, hasLotseLabels, isOwnedBy } from './ownership.js';
+import { isOwnedBy } from '../labels.js';
 import { followsEndpoints } from '../spec.js';
+import type { BalancerView } from '../world.js';
+import type { Candidate, Candidates } from './candidates.js';
+import type { Group } from './group.js';
+import { guestsOf, hasLotseLabels } from './ownership.js';
+import type { RolloutContext, RolloutPlan } from './traffic/context.js';
 import { isHealthy, isPrivate } from './traffic/health.js';
 import { firstToMakeRoom, planReplacement, targetsToKeep } from './traffic/replace.js';
 import { planSwitches, type Switch } from './traffic/switch.js';
-import type { RolloutContext, RolloutPlan } from './traffic/context.js';
-import type { World } from '../world.js';
 
 export interface TargetPlan extends RolloutPlan {
   /** Once the changes are made, every target is as it should be. */
@@ -26,7 +27,7 @@ export function chooseTargets(
   current: Target[],
   room: number,
   group: Group,
-  world: Pick<World, 'endpoints'>,
+  world: Pick<BalancerView, 'endpoints'>,
   problems: Problem[],
 ): Candidate[] {
   if (candidates.length <= room) return candidates;
@@ -62,7 +63,7 @@ interface Targets {
 export interface TargetSituation {
   loadBalancer: LoadBalancer;
   group: Group;
-  world: World;
+  world: BalancerView;
   refusals: Refusal[];
 }
 
@@ -139,7 +140,7 @@ function describeTargets(
   loadBalancer: LoadBalancer,
   candidates: Candidates,
   group: Group,
-  world: World,
+  world: BalancerView,
   refusals: Refusal[],
 ): Targets {
   const { id, targets } = loadBalancer;

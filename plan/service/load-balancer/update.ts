@@ -3,29 +3,29 @@ import type { LoadBalancer, LoadBalancerType } from '../../../hetzner/load-balan
 import { blocked, warning, type Problem } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import { annotations, type Options } from '../annotations.js';
-import { findCandidates, type Candidates } from './candidates.js';
 import { targetKey, type BalancerChange, type Change, type PassState } from '../changes.js';
+import { rolledBack } from '../roll-back.js';
+import { mustNotBeOpened, staysPrivate } from '../source-ranges.js';
+import type { BalancerView } from '../world.js';
+import { findCandidates, type Candidates } from './candidates.js';
 import type { Group } from './group.js';
 import { fitListeners, listenerChanges } from './listeners.js';
 import type { Ownership } from './locate.js';
 import { askedAttachment, checkNetworkNeed, planNetwork, type NetworkPlan } from './network.js';
 import { hasLotseLabels } from './ownership.js';
-import { recordOf, type WantedListeners } from '../ports.js';
+import { recordOf, type WantedListeners } from './ports.js';
 import { customLabels, planIdentity, planSettings } from './settings.js';
 import { chooseType } from './sizing.js';
 import { planTargets, type TargetPlan } from './targets.js';
 import { rolloutContext, type RolloutContext, type RolloutPlan } from './traffic/context.js';
 import { planListenerEdits } from './traffic/listener-edits.js';
 import { planNetworkChange } from './traffic/network.js';
-import { rolledBack } from '../roll-back.js';
-import { mustNotBeOpened, staysPrivate } from '../source-ranges.js';
-import type { World } from '../world.js';
 
 export interface Situation extends PassState {
   loadBalancer: LoadBalancer;
   ownership: Ownership;
   group: Group;
-  world: World;
+  world: BalancerView;
   /** It is the other of the two load balancers in a move, which gets only the changes that risk nothing. */
   isPartner?: boolean;
 }

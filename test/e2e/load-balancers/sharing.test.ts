@@ -5,6 +5,7 @@ import { listenerOn, OWNER, portsOf, targetsOn, useLoadBalancers, workflowOf } f
 const { stack, user, servers } = useLoadBalancers({ lotse: { env: { LOTSE_SHARED_NAMESPACES: 'blue,green' } } });
 const shared = { 'lotse/shared': 'edge' };
 const guest = { 'lotse/guest': 'true', name: 'host' };
+const move = { 'lotse/move': 'true', 'lotse/move-overlap': '0s' };
 const retain = { 'lotse/retain': 'true' };
 const allPorts = () => stack.sim.loadBalancers.list().map(portsOf);
 const host = () => stack.sim.loadBalancers.get('host');
@@ -89,6 +90,8 @@ describe('a shared load balancer', () => {
     await expect.poll(() => stack.sim.loadBalancers.get(first.id).labels).toMatchObject(shared);
     stack.sim.log.clear();
     await user.annotate('b', shared);
+    await user.told('b', 'MoveRefused');
+    await user.annotate('b', move);
 
     await expect.poll(allPorts).toEqual([[80, 81]]);
     expect(user.writes()).toEqual(['add_service', 'DELETE load_balancers']);
@@ -98,7 +101,7 @@ describe('a shared load balancer', () => {
   it('leaves a joiner that lost its port on its own load balancer', async () => {
     await user.serve('a', shared);
     const own = await user.serve('b');
-    await user.annotate('b', shared);
+    await user.annotate('b', { ...shared, ...move });
     await user.told('b', 'PortConflict');
     await resync(stack, workflowOf('b'));
 
@@ -202,7 +205,7 @@ describe('a guest', () => {
     await expect.poll(allPorts).toEqual([[6443], [80]]);
     await expect.poll(host).toEqual(before);
 
-    await user.annotate('a', guest);
+    await user.annotate('a', { ...guest, ...move });
     await expect.poll(allPorts).toEqual([[80, 6443]]);
     expect(await user.address('a')).toBe(before.public_net.ipv4.ip);
   });

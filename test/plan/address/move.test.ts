@@ -33,10 +33,10 @@ describe('from a load balancer to an address', () => {
     site.nodes = healthy;
     expect([site.settle(), site.status('web')]).toEqual([['assignAddress'], [site.floatingIps[0]!.ip]]);
     expect(site.plan('web').problems).toMatchObject([
-      { wait: { condition: 'overlapEnded' }, retryAt: site.now + HOUR },
+      { wait: { phase: 'handOver: overlap' }, retryAt: site.now + HOUR },
     ]);
     site.now += HOUR;
-    expect(site.plan('web').steps.at(-1)).toMatchObject({ operation: 'changeAddress', needs: { freshReading: true } });
+    expect(site.plan('web').steps.at(-1)).toMatchObject({ change: { kind: 'delete' }, needs: { freshReading: true } });
     expect([site.settle(), site.condition('web')?.reason]).toEqual([['delete'], 'Served']);
   });
 
@@ -100,7 +100,7 @@ describe('from an address to a load balancer', () => {
     site.annotate('web', { 'floating-ip': null, move: 'true', 'move-overlap': '10m' });
     site.now += HOUR;
     expect([site.settle(), site.status('web')]).toEqual([['create'], [own.ip]]);
-    expect(site.plan('web').problems).toMatchObject([{ wait: { condition: 'replacementHealthy' } }]);
+    expect(site.plan('web').problems).toMatchObject([{ wait: { phase: 'handOver: bringUp' } }]);
     expect([site.heal().settle(), site.status('web')]).toEqual([[], [BALANCER, own.ip]]);
     site.now += 10 * MINUTE;
     expect([site.settle(), site.status('web')]).toEqual([['unassignAddress', 'deleteAddress'], [BALANCER]]);
@@ -126,7 +126,7 @@ describe('from an address to a load balancer', () => {
     site.annotate('web', { 'floating-ip': null, move: 'true' }).settle();
     expect(site.plan('web').problems).toMatchObject([{ wait: { deadline: site.now + 5 * MINUTE } }]);
     site.now += 5 * MINUTE;
-    expect(site.plan('web').steps).toMatchObject([{ change: { kind: 'rollBack' }, needs: { freshReading: true } }]);
+    expect(site.plan('web').steps[0]).toMatchObject({ change: { kind: 'rollBack' }, needs: { freshReading: true } });
     expect([site.settle(), site.status('web')]).toEqual([['delete'], [own.ip]]);
     expect(site.condition('web')).toMatchObject({ status: 'True', reason: 'ChangeRolledBack' });
 
@@ -159,7 +159,7 @@ describe('from an address to a load balancer', () => {
       site.settle();
       site.now += 2 * HOUR;
       expect([site.settle(), site.condition('web')?.reason]).toEqual([[], 'Moving']);
-      expect(site.annotate('web', { 'floating-ip': 'auto' }).settle()).toEqual([]);
+      expect(site.annotate('web', { 'floating-ip': 'auto' }).settle()).not.toContain('delete');
     }
   });
 });

@@ -4,7 +4,7 @@ import type { Service } from '../../../kube/objects.js';
 import { abandoned, pendingCreate } from '../../../plan/service/load-balancer/abandoned.js';
 import { groupOf } from '../../../plan/service/load-balancer/group.js';
 import { needsLocations } from '../../../plan/service/load-balancer/location.js';
-import { without } from '../../../plan/service/load-balancer/ownership.js';
+import { without } from '../../../plan/service/labels.js';
 import { parseSpec } from '../../../plan/service/spec.js';
 import type { World } from '../../../plan/service/world.js';
 import { network, server } from '../node/fixtures.js';

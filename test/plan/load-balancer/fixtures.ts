@@ -125,8 +125,10 @@ export function plan(services: Service | Service[], rest: Partial<World> = {}, p
   };
 }
 
-/** The Service with the record that its next pass would write first. */
-export function recorded(before: Service, rest: Partial<World> = {}): Service {
-  const note = plan(before, rest).changes.find(isServiceChange);
-  return { ...before, conditions: note?.patch.setConditions ?? [] };
+/** The first Service with the record that its next pass would write first. */
+export function recorded(services: Service | Service[], rest: Partial<World> = {}): Service {
+  const before = [services].flat()[0]!;
+  const written = plan(services, rest).changes.find(isServiceChange)?.patch.setConditions ?? [];
+  const others = before.conditions.filter(({ type }) => !written.some((one) => one.type === type));
+  return { ...before, conditions: [...others, ...written] };
 }

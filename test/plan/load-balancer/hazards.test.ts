@@ -1,10 +1,10 @@
 // Plans that would expose a private Service, or cost a listener, a target or the network.
 import { expect, test } from 'vitest';
 import type { Target } from '../../../hetzner/load-balancer.js';
-import { without } from '../../../plan/service/load-balancer/ownership.js';
+import { without } from '../../../plan/service/labels.js';
 import { isHandled } from '../../../plan/service/spec.js';
 import { network, server as cloudServer } from '../node/fixtures.js';
-import { balancer, listener, node, plan, policy, server, service } from './fixtures.js';
+import { balancer, listener, node, plan, policy, recorded, server, service } from './fixtures.js';
 
 const net = network({ subnets: [{ type: 'cloud', range: '10.0.0.0/24' }] });
 const attached = { networks: [{ id: net.id, ip: '10.0.0.9' }], targets: [server(1, true)] };
@@ -60,12 +60,14 @@ test('a private target is not removed for a public one that cannot be added', ()
 });
 
 test('a Service whose old load balancer holds its name still completes its move to a shared one', () => {
-  const joiner = service({ 'lotse/shared': 'edge', name: 'old' }, { ports: [81], createdAt: 1, record: {} });
+  const atOnce = { 'lotse/change-timeout': '0s', 'lotse/move-overlap': '0s' };
+  const joiner = service({ 'lotse/shared': 'edge', name: 'old', ...atOnce }, { ports: [81], createdAt: 1, record: {} });
   const loadBalancers = [
     balancer({ labels: sharedLabels, listeners: [listener(80), listener(81)] }),
     balancer({ id: 2, name: 'old', listeners: [listener(81)] }),
   ];
-  expect(plan([joiner, older], { loadBalancers }).writes).toEqual(['delete load balancer "old"']);
+  const switched = recorded([joiner, older], { loadBalancers });
+  expect(plan([switched, older], { loadBalancers }).writes).toEqual(['delete load balancer "old"']);
 });
 
 test.each<Record<string, string>>([{ 'lotse/shared': 'edge' }, { 'lotse/guest': 'true', name: 'missing' }])(
@@ -162,7 +164,7 @@ test('a member that leaves keeps its listener until it can have a load balancer 
   const homeless = leaver({ location: '' });
   expect(plan([homeless, older], world)).toMatchObject({ writes: [], reasons: ['LocationMissing'] });
   expect(plan([older, homeless], world).writes).toEqual([]);
-  expect(plan([leaver(), older], world).writes).toEqual([expect.stringMatching(/^remove listener 81/)]);
+  expect(plan([leaver(), older], world).writes).toEqual([expect.stringMatching(/^create/)]);
 });
 
 test('a selector that matches no Node replaces no target, and a Service with no other is not served', () => {

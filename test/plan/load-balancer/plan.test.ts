@@ -210,7 +210,10 @@ describe('finding the load balancer', () => {
 
   it('chooses between two with the same label only by the status', () => {
     const loadBalancers = [balancer(), balancer({ id: 2, name: 'twin', ipv4: { ip: '192.0.2.2' }, targets: [] })];
-    expect(plan(service(), { loadBalancers })).toMatchObject({ writes: [], reasons: ['LoadBalancerConflict'] });
+    expect(plan(service(), { loadBalancers })).toMatchObject({
+      writes: [],
+      reasons: ['LoadBalancerConflict', 'LoadBalancerKept', 'LoadBalancerKept'],
+    });
     expect(plan(service({}, { ingress: [{ ip: '192.0.2.2' }] }), { loadBalancers }).writes).toEqual([
       'add target server 1 (n1)',
     ]);

@@ -13,6 +13,9 @@ const RUNS = sized(30, 300);
 const H = 'load-balancer.hetzner.cloud/';
 const OWNER = 'hcloud-ccm/service-uid';
 
+/** Time stands still here, and nobody checks health. The hand-over's waits have tests of their own. */
+const atOnce = { 'lotse/retain': '0s', 'lotse/move': 'true', 'lotse/move-overlap': '0s', 'lotse/change-timeout': '0s' };
+
 const theirs = {
   type: 'lb11',
   public: true,
@@ -89,7 +92,7 @@ function edit(state: State, { services, clients }: Round, roundNumber: number): 
       ...{ key: `default/${name}`, name, namespace: 'default', resourceVersion: '1', labels: {}, sourceRanges: [] },
       type: wish.leaves === 'ClusterIP' ? wish.leaves : 'LoadBalancer',
       deleting: wish.leaves === 'deleted',
-      annotations: { ...wish.settings, ...wish.place, 'lotse/retain': '0s' },
+      annotations: { ...wish.settings, ...wish.place, ...atOnce },
       ports: wish.ports.map((port) => ({ protocol: 'TCP', port, nodePort: 30_000 + 500 * index + port })),
     };
     const isGone = service.deleting && service.finalizers.length === 0;
@@ -115,13 +118,18 @@ test('passes converge, and leave each Service served, as far as no real problem 
         converge(state);
         const world = worldOf(state);
         for (const spec of world.specs) {
-          const { changes, problems, loadBalancer } = planService(spec, world);
+          const { changes, problems, loadBalancer: published } = planService(spec, world);
+          // Until a hand-over has switched, the load balancer that is published is not the one that is asked for.
+          const loadBalancer = spec.handOver
+            ? state.loadBalancers.find(({ id }) => spec.handOver!.to.includes(`${id}`))
+            : published;
           // Only Hetzner knows whether it will take a smaller type, or a name.
           expect(changes.filter(({ kind }) => !['changeType', 'update', 'note'].includes(kind))).toEqual([]);
           expect(spec.service).toMatchObject({ deleting: false, type: 'LoadBalancer' });
           const outcome = { service: spec.service, loadBalancer, state };
           const reasons = problems.filter(({ severity }) => severity !== 'warning').map(({ reason }) => reason);
-          expect(reasons.filter((reason) => !causes[reason]?.exists(outcome))).toEqual([]);
+          const outcomes = [outcome, { ...outcome, loadBalancer: published }];
+          expect(reasons.filter((reason) => !outcomes.some((one) => causes[reason]?.exists(one)))).toEqual([]);
           const due = spec.service.ports.filter(
             ({ port }) => !reasons.some((reason) => causes[reason]?.excuses?.(outcome, port)),
           );

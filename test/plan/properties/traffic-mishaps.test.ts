@@ -16,7 +16,7 @@ test('two changes of one edit that both fail are both given up', () => {
     2,
     ['fsn1'],
     ['1', '2'],
-    ['ChangeRolledBack'],
+    ['ChangeRolledBack', 'ChangeRolledBack'],
   ]);
 });
 

@@ -4,7 +4,7 @@ import type { Clock } from '../../../rollout.js';
 import { targetKey, type PassState, type Plan } from '../../changes.js';
 import type { AppliedRecord } from '../../record.js';
 import { asksForRetry, clockOf, editOf } from '../../roll-back.js';
-import type { World } from '../../world.js';
+import type { BalancerView } from '../../world.js';
 import type { Group } from '../group.js';
 import { isPrivate } from './health.js';
 
@@ -30,7 +30,7 @@ export interface RolloutPlan extends Plan {
 export function rolloutContext(
   { targets }: LoadBalancer,
   group: Group,
-  world: Pick<World, 'now' | 'pauses' | 'policy' | 'network'>,
+  world: Pick<BalancerView, 'now' | 'pauses' | 'policy' | 'network'>,
   pass: PassState & { isPartner?: boolean },
 ): RolloutContext {
   const { record, service } = group.oldest;

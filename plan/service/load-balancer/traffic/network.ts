@@ -7,7 +7,7 @@ import { annotations } from '../../annotations.js';
 import { removalOf, targetKey, type Change } from '../../changes.js';
 import type { AppliedRecord } from '../../record.js';
 import { rollBackStep } from '../../roll-back.js';
-import type { World } from '../../world.js';
+import type { BalancerView } from '../../world.js';
 import type { Candidate } from '../candidates.js';
 import type { RolloutContext, RolloutPlan } from './context.js';
 import { healthyPorts, isDispensable, isHealthy, isPrivate, isUndecided, serves, withListener } from './health.js';
@@ -62,7 +62,7 @@ const changeNetwork: Rollout<Situation, Change, 'checking' | 'bridging' | 'movin
 export interface NetworkChange {
   loadBalancer: LoadBalancer;
   pending: Change[];
-  server: World['server'];
+  server: BalancerView['server'];
   /** The targets that Lotse would add again after a detach. */
   wanted: () => Candidate[];
 }

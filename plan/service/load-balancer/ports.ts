@@ -1,19 +1,22 @@
 // Which member of a group gets which port, and what its listener should be.
-import type { Listener } from '../../hetzner/load-balancer.js';
-import { blocked, failed, some, warning, type Problem } from '../problem.js';
-import { annotations } from './annotations.js';
-import { certificatesFor, planManagedCertificate, type CertificatePlan } from './load-balancer/certificates.js';
-import type { Group } from './load-balancer/group.js';
+import type { Listener } from '../../../hetzner/load-balancer.js';
+import { blocked, failed, some, warning, type Problem } from '../../problem.js';
+import { annotations } from '../annotations.js';
+import type { AppliedRecord } from '../record.js';
+import { mustNotBeOpened, restrictsSources } from '../source-ranges.js';
 import {
-  askedListener,
-  mergeListener,
-  optionalFields,
-  type ListenerUpdate,
-} from './load-balancer/listener-settings.js';
-import type { AppliedRecord } from './record.js';
-import { mustNotBeOpened, restrictsSources } from './source-ranges.js';
-import { SERVE_BY_ADDRESS, wantsLoadBalancer, type PortSpec, type Spec } from './spec.js';
-import type { World } from './world.js';
+  forwardsTo,
+  isListenerOf,
+  recordAt,
+  SERVE_BY_ADDRESS,
+  wantsLoadBalancer,
+  type PortSpec,
+  type Spec,
+} from '../spec.js';
+import type { BalancerView } from '../world.js';
+import { certificatesFor, planManagedCertificate, type CertificatePlan } from './certificates.js';
+import type { Group } from './group.js';
+import { askedListener, mergeListener, optionalFields, type ListenerUpdate } from './listener-settings.js';
 
 export interface WantedListeners {
   /** By port, older members first. */
@@ -29,7 +32,7 @@ export interface WantedListeners {
 interface Allocation extends WantedListeners {
   group: Group;
   current: Listener[];
-  world: World;
+  world: BalancerView;
   /** Who has each port, in words. */
   holders: Map<number, string>;
 }
@@ -42,7 +45,7 @@ interface Turn extends Pick<WantedListeners, 'subjectPorts' | 'record' | 'proble
   redirects: boolean;
 }
 
-export function wantedListeners(group: Group, current: Listener[], world: World): WantedListeners {
+export function wantedListeners(group: Group, current: Listener[], world: BalancerView): WantedListeners {
   const { subject, members, isGuest } = group;
   const result: WantedListeners = {
     wanted: new Map(),
@@ -98,14 +101,13 @@ function portsToOpen({ group, current }: Allocation, { member, problems }: Turn)
 }
 
 /** Former members that still want a load balancer and have no other yet. Each removes its own listeners when it goes. */
-function leaversOf({ members, options }: Group, world: World): Spec[] {
+function leaversOf({ members, options }: Group, world: BalancerView): Spec[] {
   const isMember = ({ service }: Spec): boolean => members.some((member) => member.service.uid === service.uid);
   const places = options.shared ? members.flatMap(({ record }) => record.loadBalancer ?? []) : [];
+  if (places.length === 0) return [];
   return world.specs.filter(
     (spec) =>
-      places.some((id) => id === spec.record.loadBalancer) &&
-      wantsLoadBalancer(spec.service, world.policy) &&
-      !isMember(spec),
+      places.some((id) => recordAt(spec, id)) && wantsLoadBalancer(spec.service, world.policy) && !isMember(spec),
   );
 }
 
@@ -114,17 +116,6 @@ export function recordOf({ record }: WantedListeners, listeners: Listener[]): Ap
   return Object.fromEntries(
     Object.entries(record).filter(([key]) => listeners.some(({ port }) => String(port) === key)),
   );
-}
-
-/** Node ports are unique in a cluster, so a listener that forwards to one of the Service's is its own. */
-export function forwardsTo({ service }: Spec, { port, destinationPort }: Listener): boolean {
-  return service.ports.some((own) => own.port === port && own.nodePort === destinationPort);
-}
-
-export function isListenerOf(spec: Spec, listener: Listener): boolean {
-  const { ports, nodePorts } = spec.record;
-  const isOnRecord = listener.port in ports && (nodePorts?.includes(listener.destinationPort) ?? true);
-  return isOnRecord || forwardsTo(spec, listener);
 }
 
 export function takesPort80({ port, redirectHttp }: Listener): boolean {
