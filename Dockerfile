@@ -10,14 +10,18 @@ ARG TEMPORAL_IMAGE=temporalio/temporal:1.8.2
 FROM ${TEMPORAL_IMAGE} AS temporal
 
 FROM ${NODE_IMAGE} AS build
+RUN apt-get update && DEBIAN_FRONTEND=noninteractive apt-get install -y --no-install-recommends binutils
 # Node without npm: the program, its licence, and the libraries that it loads from beside it.
 RUN mkdir /runtime && cp --parents --dereference --target-directory=/runtime /usr/local/bin/node \
   $(find /usr/local -maxdepth 1 -name LICENSE) $(ldd /usr/local/bin/node | grep -o '/usr/local/[^ ]*')
+# Every new control plane waits for this image, and debugging symbols would be a tenth of it.
+RUN find /runtime -type f ! -name LICENSE -exec strip --strip-unneeded {} +
 WORKDIR /src
 COPY package.json package-lock.json ./
 RUN npm ci --include=dev --ignore-scripts --no-audit
 COPY . .
-RUN npm run build && npx tsx scripts/image-files.ts /image
+RUN npm run build && npx tsx scripts/image-files.ts /image \
+  && find /image -name '*.node' -exec strip --strip-unneeded {} +
 
 FROM ${BASE_IMAGE}
 # Temporal's SDK checks TLS against the system's certificates. tini reaps what a restarted Temporal leaves behind.

@@ -47,12 +47,21 @@ export const TEMPORAL_REPOSITORY = 'https://github.com/temporalio/cli';
  * Temporal's CLI, built as its makers build their releases. conda-forge's newest is 1.7.0, which lacks security fixes
  * and has 400 MB of unused files of the UI in it.
  */
-export function temporalProgram(repository: string): string {
+function temporalProgram(repository: string): string {
   const { version } = catalog.temporal;
   const dir = cached('temporal', version, (partial) => {
     requirePrograms({ git: 'Debian', go: 'conda-forge' });
     const source = join(partial, 'source');
-    run('git', ['clone', '--quiet', '--depth=1', `--branch=v${version}`, '--', repository, source]);
+    run('git', [
+      'clone',
+      '--quiet',
+      '--config=advice.detachedHead=false',
+      '--depth=1',
+      `--branch=v${version}`,
+      '--',
+      repository,
+      source,
+    ]);
     const linking = `-ldflags=-s -w -X github.com/temporalio/cli/internal/temporalcli.Version=${version}`;
     run('env', ['CGO_ENABLED=0', 'go', 'build', '-C', source, linking, '-o', partial, './cmd/temporal']);
     rmSync(source, { recursive: true });

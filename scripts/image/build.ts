@@ -7,6 +7,8 @@ export interface Bases {
   baseImage?: string;
   nodeImage?: string;
   temporalImage?: string;
+  /** The git repository of Temporal's CLI. */
+  temporalSource?: string;
 }
 
 export const defaultArchive = join(cacheDir, `lotse-${version}.oci.tar`);
@@ -20,7 +22,7 @@ export function buildImage(archive: string, name: string, bases: Bases = {}): st
   const args = {
     BASE_IMAGE: base,
     NODE_IMAGE: bases.nodeImage ?? nodeBase(base),
-    TEMPORAL_IMAGE: bases.temporalImage ?? temporalBase(),
+    TEMPORAL_IMAGE: bases.temporalImage ?? temporalBase(bases.temporalSource),
   };
   const stored = `localhost/lotse:${version}`;
   const buildArgs = Object.entries(args).map(([key, value]) => `--build-arg=${key}=${value}`);

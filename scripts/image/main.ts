@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { TEMPORAL_REPOSITORY } from './bases.js';
 import { buildImage, defaultArchive, defaultName, type Bases } from './build.js';
 import { reportFailure } from './host.js';
 
@@ -9,6 +10,11 @@ await new Command('tsx scripts/image/main.ts')
   .option('--base-image <image>', 'Debian, or a system like it')
   .option('--node-image <image>', 'one with node and npm under /usr/local')
   .option('--temporal-image <image>', 'one with /usr/local/bin/temporal')
+  .option(
+    '--temporal-source <repository>',
+    "without that, the git repository to build Temporal's CLI from",
+    TEMPORAL_REPOSITORY,
+  )
   .action(({ output, name, ...bases }: Bases & { output: string; name: string }) =>
     reportFailure(() => console.log(buildImage(output, name, bases))),
   )

@@ -1,5 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { afterAll, expect, onTestFinished, test } from 'vitest';
 import { isTainted, reservePort } from '../../testkit/stack/index.js';
 import { createLotse, type Lotse } from '../../testkit/stack/lotse.js';
@@ -129,6 +130,54 @@ test('a leader whose requests go unanswered exits 1', slow, async () => {
   expect(await leader.exited()).toBe(1);
   expect(leader.output).toContain('The Lease is lost');
 });
+
+/** Lets a replica and its embedded Temporal run in turn, for `share` of one core together, as a CPU limit would. */
+async function throttle(replica: Lotse, share: number, stop: AbortSignal) {
+  const PERIOD = 200;
+  const pids = () => [
+    replica.pid,
+    ...[...replica.output.matchAll(/"serverPid":(\d+)/g)].slice(-1).map(([, pid]) => Number(pid)),
+  ];
+  // One that has exited is for the test's assertions to report.
+  const signal = (pid: number | undefined, name: NodeJS.Signals) => {
+    try {
+      if (pid) process.kill(pid, name);
+    } catch {
+      return;
+    }
+  };
+  while (!stop.aborted) {
+    for (const pid of pids()) signal(pid, 'SIGSTOP');
+    await sleep(PERIOD * (1 - share));
+    for (const pid of pids()) {
+      signal(pid, 'SIGCONT');
+      await sleep((PERIOD * share) / pids().length);
+      signal(pid, 'SIGSTOP');
+    }
+  }
+  for (const pid of pids()) signal(pid, 'SIGCONT');
+}
+
+test(
+  'a leader on 7% of a core keeps its Lease while it starts, and initialises a Node',
+  { ...slow, timeout: 360_000 },
+  async () => {
+    await Promise.all(replicas.map((replica) => replica.close()));
+    await giveLeaseTo('');
+    await stack.join('starved');
+    const defaults = ['lease-duration=15s', 'renew-deadline=10s', 'retry-period=2s'].map(
+      (flag) => `--leader-elect-${flag}`,
+    );
+    const replica = await startReplica({ LOTSE_DIRECT_PATH_AFTER: '1h' }, defaults, false);
+    const stop = new AbortController();
+    const throttling = throttle(replica, 0.07, stop.signal);
+    onTestFinished(() => (stop.abort(), throttling));
+    const isLost = () => replica.output.includes('The Lease is lost');
+    const isOver = async () => isLost() || !isTainted(await stack.kube.getNode('starved'));
+    await expect.poll(isOver, { timeout: 300_000, interval: 1000 }).toBe(true);
+    expect(isLost()).toBe(false);
+  },
+);
 
 async function twoOnOneTemporal() {
   await Promise.all(replicas.map((replica) => replica.close()));

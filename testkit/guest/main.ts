@@ -3,13 +3,14 @@ import { existsSync, mkdirSync, rmSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { Command, Option } from 'commander';
+import { TEMPORAL_REPOSITORY } from '../../scripts/image/bases.js';
 import { buildImage, defaultArchive, defaultName } from '../../scripts/image/build.js';
 import { cacheDir, reportFailure, requirePrograms } from '../../scripts/image/host.js';
 import { findTool } from '../tools/find.js';
 import type { Plan } from './run.js';
 import { prepareSystem } from './system.js';
 
-async function main(options: { image?: string; minutes: string; cpus: string }): Promise<void> {
+async function main(options: { image?: string; temporalSource: string; minutes: string; cpus: string }): Promise<void> {
   const minutes = Number(options.minutes);
   if (!(minutes > 0 && minutes <= 600)) throw new Error(`--minutes is "${options.minutes}": give a number up to 600`);
   if (options.image !== undefined && !existsSync(options.image))
@@ -29,7 +30,7 @@ async function main(options: { image?: string; minutes: string; cpus: string }):
   // All that needs a network happens here.
   for (const tool of ['etcd', 'helm'] as const) await findTool(tool);
   const system = prepareSystem();
-  if (options.image === undefined) console.log(buildImage(defaultArchive, defaultName));
+  if (options.image === undefined) console.log(buildImage(defaultArchive, defaultName, options));
 
   const logs = join(cacheDir, 'guest-logs');
   rmSync(logs, { recursive: true, force: true });
@@ -46,6 +47,7 @@ await new Command('tsx testkit/guest/main.ts')
     "Builds the image, and installs the chart on a real kubelet in a QEMU guest, beside Hetzner's simulator.",
   )
   .option('--image <file>', `an OCI archive that holds ${defaultName}, in place of a build`)
+  .option('--temporal-source <repository>', "the git repository to build Temporal's CLI from", TEMPORAL_REPOSITORY)
   .option('--minutes <number>', 'the limit for all that follows the build', '30')
   // With two, the kernel can panic under QEMU 7.2 when it patches code that the other CPU is running.
   .addOption(new Option('--cpus <number>', "the guest's; one is slower").choices(['1', '2']).default('2'))

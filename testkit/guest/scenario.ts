@@ -117,7 +117,11 @@ async function deletePod(world: World): Promise<void> {
   });
   await changeService(world, 'its successor works', 'round_robin');
   assert.deepEqual(atHetzner(), before);
-  assert.equal(await until("it has the Node's workflow", firstRun), run, 'the history must outlast the pod');
+  assert.equal(await until("it has the Node's workflow", firstRun), run, "Temporal's database must outlast the pod");
+  await until('`lotse history` knows what the first pod wrote', async () =>
+    (await inPod('lotse history'))?.includes('initialise as'),
+  );
+  console.log(await inPod('lotse doctor'));
   console.log(await until('`lotse status` exits 0 in the pod', () => inPod('lotse status')));
   await assertNoRestart(world, pod);
 }
