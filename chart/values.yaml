@@ -147,6 +147,14 @@ monitoring:
   prometheusRule:
     enabled: false
     labels: {}
+  # A ConfigMap with dashboard.json, for the sidecar of Grafana's chart to load.
+  dashboard:
+    enabled: false
+    # By default the release's.
+    namespace: ''
+    labels:
+      grafana_dashboard: '1'
+    annotations: {}
 
 # For Lotse and the embedded Temporal together.
 resources:

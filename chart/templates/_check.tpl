@@ -75,7 +75,7 @@ env is a {{ kindIs "slice" .Values.env | ternary "list" "single value" }}: it mu
 
 {{/* To a template, any text is true. */}}
 {{- define "lotse.checkSwitches" -}}
-{{- range $path := list "addressAgent.enabled" "autoscaler.enabled" "fence.enabled" "hostNetwork" "monitoring.enabled" "monitoring.podMonitor.enabled" "monitoring.prometheusRule.enabled" "networking.enabled" "pools.enabled" "rbac.create" "rbac.portForward" "reloadCredentials" "repair.enabled" "robot.enabled" }}
+{{- range $path := list "addressAgent.enabled" "autoscaler.enabled" "fence.enabled" "hostNetwork" "monitoring.dashboard.enabled" "monitoring.enabled" "monitoring.podMonitor.enabled" "monitoring.prometheusRule.enabled" "networking.enabled" "pools.enabled" "rbac.create" "rbac.portForward" "reloadCredentials" "repair.enabled" "robot.enabled" }}
 {{- $value := $.Values }}
 {{- range splitList "." $path }}{{ $value = index ($value | default dict) . }}{{ end }}
 {{- if and (kindIs "string" $value) (has (toString $value | lower) (list "false" "no" "off" "0")) }}

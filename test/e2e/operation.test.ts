@@ -2,6 +2,7 @@
 import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
+import { metricsIn, queries } from '../packaging/queries.js';
 import { areListed, loadBalancerOf, nextSweep, reaches, resync, routesOf } from '../support/observe.js';
 import { isServed, json, metric, probe } from '../support/operate.js';
 import { useStack } from '../support/use-stack.js';
@@ -120,6 +121,13 @@ describe('metrics and health', () => {
     await expect.poll(() => read('hcloud_api_in_flight_requests')).toBe(0);
     expect(await read('node_controller_cloud_provider_taint_removal_delay_seconds_count')).toBe(2);
     expect([await probe(stack.lotse, '/healthz'), await probe(stack.lotse, '/readyz')]).toEqual([200, 200]);
+  });
+
+  test("have all that the chart's dashboard and alerts ask for", async () => {
+    const exposition = await (await fetch(`${stack.lotse.url}/metrics`)).text();
+    const used = new Set(queries.flatMap(({ expr }) => metricsIn(expr)));
+    expect(used).toContain('lotse_leader');
+    expect([...used].filter((name) => !exposition.includes(`# TYPE ${name} `))).toEqual([]);
   });
 
   test('show budgets, objects by state, target health and drift', async () => {

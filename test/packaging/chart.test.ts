@@ -3,12 +3,13 @@ import type { V1Deployment } from '@kubernetes/client-node';
 import { register } from 'prom-client';
 import { describe, expect, it } from 'vitest';
 import { parse } from 'yaml';
-import '../../lib/metrics.js';
+import '../../activities/kinds.js';
 import { helm, renderChart } from '../../testkit/stack/chart.js';
 import { parseManifests } from '../../testkit/stack/kube-rest.js';
 import { findTool } from '../../testkit/tools/find.js';
 import { splitFlags } from '../../worker/settings/flags.js';
 import { variables } from '../../worker/settings/variables.js';
+import { labelsIn, metricsIn, queries } from './queries.js';
 import { checkout, run } from './support.js';
 import { everything, installers, prometheusOperator, unquoted } from './values.js';
 
@@ -396,10 +397,22 @@ describe('monitoring', () => {
     ]);
   });
 
-  it('alerts only on metrics that Lotse has', () => {
-    const rules: { expr: string }[] = read('chart/alerts.yaml').groups[0].rules;
-    const used = rules.flatMap(({ expr }) => expr.match(/lotse_\w+/g)!);
-    expect(used.filter((name) => !register.getSingleMetric(name))).toEqual([]);
+  it("has a dashboard that Grafana's sidecar finds, on request", async () => {
+    const configMaps = async (values: object) => (await renderChart(values)).filter(({ kind }) => kind === 'ConfigMap');
+    expect(await configMaps({})).toEqual([]);
+    expect(await configMaps(everything)).toMatchObject([
+      {
+        metadata: { labels: { grafana_dashboard: '1' } },
+        data: { 'lotse.json': readFileSync(`${checkout}chart/dashboard.json`, 'utf8') },
+      },
+    ]);
+  });
+
+  it.each(queries)('names only labels that its metrics have: $expr', (query) => {
+    const declared = metricsIn(query.expr).flatMap((name) =>
+      Reflect.get(register.getSingleMetric(name)!, 'labelNames'),
+    );
+    expect(declared).toEqual(expect.arrayContaining(labelsIn(query)));
   });
 });
 

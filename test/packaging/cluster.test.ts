@@ -1,8 +1,12 @@
 // The chart and HCCM's ClusterRole on a real API server.
+import { readFileSync } from 'node:fs';
+import type { V1Role } from '@kubernetes/client-node';
 import { describe, expect, it } from 'vitest';
 import { renderChart } from '../../testkit/stack/chart.js';
+import { parseManifests, type KubeObject } from '../../testkit/stack/kube-rest.js';
 import { useStack } from '../support/use-stack.js';
 import { expectMainJob } from './main-job.js';
+import { checkout } from './support.js';
 import { everything, installers, unquoted } from './values.js';
 
 const stack = useStack({ access: 'hccm' });
@@ -20,6 +24,34 @@ it("Lotse does the main job with HCCM's flags and ClusterRole", async () => {
   await expectMainJob(stack, 'swapped');
   expect(await stack.lotse.stop()).toBe(0);
   expect(stack.lotse.output).not.toMatch(/forbidden|HTTP 403/);
+});
+
+it("examples/image-swap/permissions.yaml gives HCCM's account all that the chart grants, and nothing else", async () => {
+  /** Each verb on each object that these roles allow, as the attributes of a request. */
+  const requestsIn = (objects: KubeObject[]) =>
+    (objects as V1Role[]).flatMap(({ metadata, rules = [] }) =>
+      rules.flatMap(({ apiGroups: [group] = [], resources = [], resourceNames = [undefined], verbs }) =>
+        resources.flatMap((path) => {
+          const [resource, subresource] = path.split('/');
+          const { namespace } = metadata!;
+          return resourceNames.flatMap((name) =>
+            verbs.map((verb) => ({ namespace, group, resource, subresource, name, verb })),
+          );
+        }),
+      ),
+    );
+  const ofChart = requestsIn(await renderChart({ repair: { enabled: true } }));
+  const user = 'system:serviceaccount:kube-system:hcloud-cloud-controller-manager';
+  const denied = async () => {
+    const answers = await Promise.all(ofChart.map((request) => isAllowed(user, request)));
+    return ofChart.filter((_, index) => !answers[index]);
+  };
+  expect(await denied()).not.toEqual([]);
+
+  const manifest = parseManifests(readFileSync(`${checkout}examples/image-swap/permissions.yaml`, 'utf8'));
+  expect(ofChart).toEqual(expect.arrayContaining(requestsIn(manifest)));
+  await stack.kube.apply(manifest);
+  await expect.poll(denied).toEqual([]);
 });
 
 it.each(Object.entries({ default: {}, everything, unquoted, ...installers }))(
@@ -54,12 +86,7 @@ describe("the chart's ServiceAccount", () => {
     for (const request of requests) {
       const [, verb, resource, group, namespace, name] = /^(\w+) (\w+)\.?(\S*) (.*)\/(.*)$/.exec(request)!;
       const user = `system:serviceaccount:kube-system:${account}`;
-      const { status } = await stack.kube.request<{ status: { allowed: boolean } }>(
-        'POST',
-        '/apis/authorization.k8s.io/v1/subjectaccessreviews',
-        { spec: { user, resourceAttributes: { verb, resource, group, namespace, name } } },
-      );
-      if (status.allowed) allowed.push(request);
+      if (await isAllowed(user, { verb, resource, group, namespace, name })) allowed.push(request);
     }
     return allowed;
   }
@@ -72,6 +99,9 @@ describe("the chart's ServiceAccount", () => {
     'patch secrets scaling/workers',
     'get configmaps scaling/other',
     'patch deployments.apps scaling/other',
+    'create configmaps kube-system/',
+    'patch configmaps kube-system/coredns',
+    'list pods default/',
     'create nodes /',
     'patch services default/web',
     'update leases.coordination.k8s.io kube-system/kube-scheduler',
@@ -112,6 +142,12 @@ describe("the chart's ServiceAccount", () => {
       .toEqual(forAutoscaler.filter((request) => /node-groups|hcloud-autoscaler-config/.test(request)));
   });
 });
+
+async function isAllowed(user: string, resourceAttributes: object) {
+  const path = '/apis/authorization.k8s.io/v1/subjectaccessreviews';
+  const review = { spec: { user, resourceAttributes } };
+  return (await stack.kube.request<{ status: { allowed: boolean } }>('POST', path, review)).status.allowed;
+}
 
 function createNamespace(name: string, labels = {}) {
   return stack.kube.apply([{ apiVersion: 'v1', kind: 'Namespace', metadata: { name, labels } }]);

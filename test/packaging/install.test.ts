@@ -31,6 +31,7 @@ async function installAndRun(name: string, source: string): Promise<void> {
     adapt: (one) => ({ ...asCommand(one), cwd }),
   });
   await expectMainJob(stack, name);
+  expect(readdirSync(join(cwd, 'node_modules/.bin'))).toContain('kubectl-lotse');
   const { version } = JSON.parse(readFileSync(`${checkout}package.json`, 'utf8'));
   expect((await stack.lotse.exec(['--version'])).stdout).toBe(`${version}\n`);
 }

@@ -46,6 +46,7 @@ export const everything = {
     version: '1.36.0',
   },
   monitoring: {
+    dashboard: { enabled: true },
     podMonitor: { enabled: true, labels: { release: 'prometheus' }, annotations: { a: 1 } },
     prometheusRule: { enabled: true, labels: { release: 'prometheus' } },
   },
