@@ -52,10 +52,5 @@ export function waitingForRobot(reply: RobotReply): Problem {
   if (reply.kind !== 'unknown') throw new Error(`Robot gave the wrong kind of answer (${reply.kind})`);
   // A time in the message of a brief wait would make a new Event of every attempt.
   const { wait, brief } = reply;
-  return waiting(
-    { condition: 'robotCallAllowed' },
-    'WaitingForRobot',
-    brief ? wait.cause : describeHold(wait),
-    wait.until,
-  );
+  return waiting({}, 'WaitingForRobot', brief ? wait.cause : describeHold(wait), wait.until);
 }
