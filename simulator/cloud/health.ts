@@ -94,8 +94,20 @@ function outcome(
   listener: Listener,
   selector?: string,
 ): Health {
-  if (project.checkFaults.size === 0) return { status: 'healthy' };
-  const probe: Probe = {
+  const probe = probeOf(project, balancer, member, listener, selector);
+  if (!reachesServer(project, probe)) return { status: 'unhealthy', detail: 'layer4_timeout' };
+  const fault = [...project.checkFaults].find(({ fails }) => fails(probe));
+  return fault ? { status: 'unhealthy', ...fault.failure } : { status: 'healthy' };
+}
+
+export function probeOf(
+  project: Project,
+  balancer: LoadBalancerRecord,
+  member: Member,
+  listener: Listener,
+  selector?: string,
+): Probe {
+  return {
     loadBalancer: { id: balancer.id, name: balancer.name, location: balancer.location.name },
     listener,
     server: member.type === 'server' ? project.servers.find(member.server.id) : undefined,
@@ -103,6 +115,9 @@ function outcome(
     network: isPrivateTarget(member) ? balancer.attachment?.network : undefined,
     selector,
   };
-  const fault = [...project.checkFaults].find(({ fails }) => fails(probe));
-  return fault ? { status: 'unhealthy', ...fault.failure } : { status: 'healthy' };
+}
+
+/** Whether the server is running at this moment. An IP target's always is. */
+export function reachesServer(project: Project, { server }: Probe): boolean {
+  return !server || ['running', 'migrating'].includes(project.servers.find(server.id)?.status ?? 'deleted');
 }

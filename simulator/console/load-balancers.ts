@@ -1,3 +1,5 @@
+import type { Action } from '../cloud/actions.js';
+import { ConnectionStream, type StreamOptions } from '../cloud/connections.js';
 import { withChecks, type CheckFailure, type Probe } from '../cloud/health.js';
 import type { ListenerRequest } from '../cloud/listeners.js';
 import { loadBalancerOperations } from '../cloud/load-balancer-operations.js';
@@ -59,6 +61,16 @@ export class LoadBalancers extends Resources<LoadBalancerRecord, LoadBalancer> {
   /** Sets what is reported, at once and whatever the checks say. */
   setHealth(ref: Ref, rule: HealthRule): LoadBalancer {
     return this.edit(ref, (balancer) => balancer.health.push(rule));
+  }
+
+  /** Starts counting the connections of clients. */
+  connect(ref: Ref, options: StreamOptions = {}): ConnectionStream {
+    return new ConnectionStream(this.project, this.record(ref).id, options);
+  }
+
+  /** Oldest first. */
+  actions(ref: Ref): Action[] {
+    return structuredClone(this.project.actions.of({ id: this.record(ref).id, type: 'load_balancer' }));
   }
 
   /** Also removes a protected one. */

@@ -41,6 +41,11 @@ export const untriedGuesses: Guess[] = [
     untried: 'it needs a server with a public address in a second zone',
   },
   {
+    id: 'removal-cuts-connections',
+    claim: 'Removing a target cuts the connections that are open to it. A failed check does not.',
+    untried: 'it needs a connection through the load balancer, which would open a rented server to the internet',
+  },
+  {
     id: 'network-members',
     claim: 'A network takes 100 members, load balancers included.',
     untried: 'it needs 100 servers',
