@@ -133,7 +133,7 @@ function startTimer(phase: string, began: number, { now, timeout, resumedAt = be
   const isOverdue = now >= deadline;
   // After a third of the time that has passed, so that a wait of five minutes costs some twenty readings.
   const nextLook = now + Math.min(Math.max((now - since) / 3, SECOND), MINUTE);
-  const wait = { phase, ...(Number.isFinite(deadline) && { deadline, isOver: isOverdue }) };
+  const wait = { phase, ...(Number.isFinite(deadline) && { deadline }) };
   return {
     since,
     deadline,

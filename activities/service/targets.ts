@@ -10,6 +10,7 @@ import type { Change } from '../../plan/service/changes.js';
 import { targetKeysOf } from '../../plan/service/load-balancer/candidates.js';
 import { planTargetsUnlessPaused } from '../../plan/service/pause.js';
 import { firstLook, planService } from '../../plan/service/plan.js';
+import { isDraining } from '../../plan/service/record.js';
 import { hasOnlyAddresses, wantsLoadBalancer, type Spec } from '../../plan/service/spec.js';
 import type { ServiceSteps, TargetOwner } from '../../plan/service/steps.js';
 import { isReady } from '../../plan/step.js';
@@ -136,7 +137,9 @@ export class Targets {
       // A refusal belongs in the Service's condition too.
       const isLeft = (): boolean => this.isLeftToService(request, plan, planService(spec, observer.world).changes);
       if (steps.length === 0 && problems.length > 0) this.wakeService(spec, 'drift', request.cause);
-      else if (steps.length === 0 && isLeft()) this.wakeService(spec, 'targets', request.cause);
+      // So do the timers of a drain.
+      else if (steps.length === 0 && (isDraining(spec.record) || isLeft()))
+        this.wakeService(spec, 'targets', request.cause);
     }
     const named = problems.map((problem): Problem => ({ ...problem, message: `${key}: ${problem.message}` }));
     const node = context.cluster.nodes.get(request.name);

@@ -50,6 +50,15 @@ const listenerEdit = progressSchema
     ...rest,
   }));
 
+/** All but `served` is by target key. The object is there, if empty, once Lotse has looked at the Nodes' cordons. */
+const drains = z.object({
+  /** Those that were cordoned already at that first look. */
+  spared: z.array(z.string()).optional(),
+  targets: z.record(z.string(), progressSchema).optional(),
+  /** By port, how many targets served before the last removal. */
+  served: z.record(z.string(), z.number()).optional(),
+});
+
 export const recordSchema = z.object({
   loadBalancer: z.number().optional(),
   guest: z.literal(true).optional(),
@@ -78,6 +87,7 @@ export const recordSchema = z.object({
   checkingSince: z.number().optional(),
   switching: switching.optional().catch(undefined),
   network: network.optional().catch(undefined),
+  drains: drains.optional().catch(undefined),
   /** By port. */
   edits: z.record(z.string(), listenerEdit).optional().catch(undefined),
   /** What is kept as it was before `edit`, a hash of all that was asked for. A null selector stands for none. */
@@ -106,8 +116,15 @@ export function readRecord(service: Service): AppliedRecord {
 }
 
 /** Whether a rollout waits for Hetzner's health checks, which must then be read anew for each plan. */
-export function isUnderWay({ replacing, checkingSince, switching, network, edits }: AppliedRecord): boolean {
-  return [replacing, checkingSince, switching, network, edits].some((rollout) => rollout !== undefined);
+export function isUnderWay(record: AppliedRecord): boolean {
+  const { replacing, checkingSince, switching, network, edits } = record;
+  const rollouts = [replacing, checkingSince, switching, network, edits];
+  return isDraining(record) || rollouts.some((rollout) => rollout !== undefined);
+}
+
+/** Whether a target is on its way out or back. */
+export function isDraining({ drains }: AppliedRecord): boolean {
+  return Object.values(drains?.targets ?? {}).some(({ phase }) => phase !== 'out');
 }
 
 /** Equal records give equal text. */

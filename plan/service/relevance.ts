@@ -1,10 +1,11 @@
 // Which changes to a Service are worth a pass. Lotse's own writes are not.
 import { isDeepStrictEqual } from 'node:util';
-import type { Service } from '../../kube/objects.js';
+import type { EndpointSlice, Service } from '../../kube/objects.js';
 import { VIP_HOST_ANNOTATION } from './address/announcers.js';
 import { annotations as known } from './annotations.js';
 import { isMeantForUs } from './keys.js';
 import { SOURCE_RANGES_ANNOTATION } from './source-ranges.js';
+import type { AppliedRecord } from './record.js';
 import { FINALIZER } from './spec.js';
 import { wishInputs } from './wishes.js';
 
@@ -32,4 +33,15 @@ export function serviceChangeMatters(before: Service | undefined, after: Service
     (isStripped && after.type === 'LoadBalancer' && !after.deleting) ||
     !isDeepStrictEqual(serviceInputs(before), serviceInputs(after))
   );
+}
+
+/** On which Nodes the pods are always matters. Which pods they are matters only after an edit of a listener. */
+export function podsChangeMatters(
+  before: EndpointSlice | undefined,
+  after: EndpointSlice | undefined,
+  { edits }: AppliedRecord,
+): boolean {
+  const differs = (field: 'readyNodes' | 'servingNodes' | 'readyPods'): boolean =>
+    !isDeepStrictEqual(before?.[field] ?? [], after?.[field] ?? []);
+  return differs('readyNodes') || differs('servingNodes') || (edits !== undefined && differs('readyPods'));
 }

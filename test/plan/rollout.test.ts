@@ -54,7 +54,7 @@ describe('a rollout', () => {
     expect(at(30 * SECOND, 'create')).toMatchObject({
       progress: { phase: 'create', since: START },
       steps: ['create'],
-      problems: [{ severity: 'waiting', wait: { phase: 'replace: create', deadline: START + timeout, isOver: false } }],
+      problems: [{ severity: 'waiting', wait: { phase: 'replace: create', deadline: START + timeout } }],
       timedOut: undefined,
     });
   });
@@ -95,7 +95,7 @@ describe('a rollout', () => {
     expect(advance(table, { phase: 'create', since: START }, {}, { now: START + timeout, timeout })).toMatchObject({
       progress: { phase: 'create', since: START },
       steps: [JSON.stringify({ phase: 'undo', since: START + timeout })],
-      problems: [{ wait: { isOver: true } }],
+      problems: [{ wait: { deadline: START + timeout } }],
     });
   });
 
@@ -113,7 +113,7 @@ describe('a rollout', () => {
   it('goes on looking past a deadline that has no roll-back', () => {
     expect(at(2 * timeout, 'drain')).toMatchObject({
       steps: ['evict'],
-      problems: [{ reason: 'Stuck', wait: { isOver: true }, retryAt: START + 2 * timeout + MINUTE }],
+      problems: [{ reason: 'Stuck', retryAt: START + 2 * timeout + MINUTE }],
     });
   });
 

@@ -17,20 +17,25 @@ import { parseProviderId } from '../../syntax/provider-id.js';
 import { annotations, type Options } from '../annotations.js';
 import { targetKey } from '../changes.js';
 import type { BalancerView } from '../world.js';
+import { faultOf, mostLookBad, type Fault } from './traffic/fitness.js';
 
 export interface Candidate {
   node?: string;
   target: Target;
   /** Keys of targets that reach the same Node another way. */
   alternatives: string[];
+  /** What Kubernetes knows of its Node. */
+  fault?: Fault;
+  isReady?: boolean;
+  isCordoned?: boolean;
 }
 
 export interface Candidates {
   wanted: Candidate[];
   /** Keys of targets that are neither added nor removed. */
   untouched: Set<string>;
-  /** By target key, the Nodes that may stay a target until another is healthy. `isDraining`: only its cordon speaks against it. */
-  holders: Map<string, { node: string; isDraining: boolean }>;
+  /** By target key, the Nodes that may stay a target until another is healthy. */
+  holders: Map<string, string>;
   /** Some Robot Node's address is unknown, so any IP target may be its. */
   robotInDoubt: boolean;
   /** The wanted selector reaches no Node, so it replaces no other. */
@@ -41,8 +46,8 @@ export interface Candidates {
 /** What is known of the Nodes and their servers. `network` is the one that the load balancer is to be in. */
 export type Fleet = Pick<BalancerView, 'nodes' | 'server' | 'robotServers' | 'policy'> & { network?: { id: number } };
 
-/** `hccmMade` load balancers get no target that HCCM would not have given them. */
-export function findCandidates(options: Options, world: Fleet, hccmMade: boolean, current: Target[] = []): Candidates {
+/** `hccmMade` load balancers get no target that HCCM would not have given them. A new one has no `current` targets. */
+export function findCandidates(options: Options, world: Fleet, hccmMade: boolean, current?: Target[]): Candidates {
   const { usePrivateIp = false, targetSelector } = options;
   const selectorInDoubt = !!targetSelector && missesEveryNode(targetSelector, world);
   const result: Candidates = {
@@ -70,12 +75,16 @@ export function findCandidates(options: Options, world: Fleet, hccmMade: boolean
     result.problems.push(blocked('UnAvailableLoadBalancer', message));
   }
   const seen = new Set<string>();
+  const present = new Set(current?.map(targetKey));
   for (const node of world.nodes.toSorted((a, b) => a.createdAt - b.createdAt || (a.name < b.name ? -1 : 1))) {
     const server = parseProviderId(node.providerId);
     const known = targetKeysOf(node, world);
-    const exclusion = whyExcluded(node, options);
-    if (!isExpelled(node))
-      for (const key of known) result.holders.set(key, { node: node.name, isDraining: exclusion === CORDONED });
+    const exclusion = whyExcluded(
+      node,
+      options,
+      known.some((key) => present.has(key)),
+    );
+    if (!isExpelled(node)) for (const key of known) result.holders.set(key, node.name);
     if (isUnmanaged(node)) for (const key of known) result.untouched.add(key);
     else if (exclusion) add(skipped, exclusion, node);
     else if (!server) {
@@ -98,17 +107,26 @@ export function findCandidates(options: Options, world: Fleet, hccmMade: boolean
           node: node.name,
           target: way.target,
           alternatives: known.filter((other) => other !== key),
+          fault: faultOf(node, server.kind === 'cloud' ? statusOf(server.id, world) : undefined),
+          isReady: node.ready,
+          isCordoned: node.cordoned,
         });
       seen.add(key);
     }
   }
+
+  // On a load balancer that exists, traffic/drain.ts decides about Nodes with a fault.
+  if (!current && !mostLookBad(result.wanted))
+    result.wanted = result.wanted.filter(
+      ({ fault }) => !fault || (fault === 'cordoned' && options.drainCordoned === false),
+    );
 
   for (const [note, names] of notes) {
     const [reason, cause] = explanations[note as Note];
     result.problems.push(warning(reason, `${some(names)}: ${cause}`));
   }
   // A Node that cannot become a target, such as one without a public address, serves only if it is one already.
-  if (result.wanted.length === 0 && (result.untouched.size === 0 || current.length === 0)) {
+  if (result.wanted.length === 0 && (result.untouched.size === 0 || !current?.length)) {
     const reasons = [
       ...[...skipped].map(([why, names]) => `${some(names)}: ${why}`),
       ...result.problems.map(({ message }) => message),
@@ -127,14 +145,16 @@ function missesEveryNode(text: string, world: Fleet): boolean {
   return servers.length > 0 && servers.every((one) => one === 'gone' || (one && !selects(requirements, one.labels)));
 }
 
-const CORDONED = 'cordoned';
+function statusOf(id: number, world: Fleet): string | undefined {
+  const server = world.server(id);
+  return typeof server === 'object' ? server.status : undefined;
+}
 
-/** Nodes that are not Ready or of the control plane stay targets: health checks decide about them. */
-function whyExcluded(node: Node, { nodeSelector = [], drainCordoned }: Options): string | undefined {
-  if (node.deleting || hasTaint(node, SCALE_DOWN_TAINT)) return 'being removed';
+/** Nodes that are not Ready or of the control plane stay targets. One that the autoscaler removes is drained first. */
+function whyExcluded(node: Node, { nodeSelector = [] }: Options, isTarget: boolean): string | undefined {
+  if (node.deleting || (hasTaint(node, SCALE_DOWN_TAINT) && !isTarget)) return 'being removed';
   if (isExpelled(node)) return `has the label ${EXCLUDE_LABEL}`;
-  if (!selects(nodeSelector, node.labels)) return `not selected by ${annotations.nodeSelector.key}`;
-  return drainCordoned && node.cordoned ? CORDONED : undefined;
+  return selects(nodeSelector, node.labels) ? undefined : `not selected by ${annotations.nodeSelector.key}`;
 }
 
 const explanations = {

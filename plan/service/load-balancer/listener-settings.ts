@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { Listener } from '../../../hetzner/load-balancer.js';
 import { warning, type Problem } from '../../problem.js';
-import { checkProtocolOf, checksHealthPort, wantsHealthPort } from './health-check.js';
+import { checkProtocolOf, checksHealthPort, localDefaults, wantsHealthPort } from './health-check.js';
 import type { PortSpec, Spec } from '../spec.js';
 
 /** Hetzner's defaults, which return when the annotation that Lotse applied is removed. */
@@ -26,12 +26,25 @@ type Optional = keyof typeof defaults;
 export const optionalFields = Object.keys(defaults) as Optional[];
 
 /** The listener with only those optional fields that somebody set. */
-export function askedListener(spec: Spec, port: PortSpec, problems: Problem[]): Listener {
-  const { options } = port;
+export function askedListener(
+  spec: Spec,
+  port: PortSpec,
+  problems: Problem[],
+  existing: Listener | undefined,
+): Listener {
+  const { timing, usesHealthPort } = localDefaults(port.options, spec.service, existing, spec.record.ports[port.port]);
+  const options = { ...port.options, localTraffic: port.options.localTraffic ?? usesHealthPort };
   const protocol = options.protocol ?? 'tcp';
   const set = Object.fromEntries(optionalFields.map((field) => [field, options[field]]));
-  const check = healthCheck(spec, port, problems);
-  return withoutUnusedFields({ ...set, port: port.port, protocol, destinationPort: port.nodePort, ...check });
+  const check = healthCheck(spec, { ...port, options }, problems);
+  return withoutUnusedFields({
+    ...set,
+    ...timing,
+    port: port.port,
+    protocol,
+    destinationPort: port.nodePort,
+    ...check,
+  });
 }
 
 function healthCheck(

@@ -178,7 +178,7 @@ function planListener(
   // A port that passes from one member to another brings neither settings nor certificates along.
   const changesHands = existing && allocation.group.members.some((one) => one !== member && forwardsTo(one, existing));
   const appliedBefore = changesHands ? optionalFields : (member.record.ports[spec.port] ?? []);
-  const asked = askedListener(member, spec, problems);
+  const asked = askedListener(member, spec, problems, existing);
 
   if (asked.protocol === 'https') {
     const named = certificatesFor(spec, turn.managed, allocation.world, problems);

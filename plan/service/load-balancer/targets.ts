@@ -9,6 +9,7 @@ import type { Candidate, Candidates } from './candidates.js';
 import type { Group } from './group.js';
 import { guestsOf, hasLotseLabels } from './ownership.js';
 import type { RolloutContext, RolloutPlan } from './traffic/context.js';
+import { planDrains } from './traffic/drain.js';
 import { isHealthy, isPrivate } from './traffic/health.js';
 import { firstToMakeRoom, planReplacement, targetsToKeep } from './traffic/replace.js';
 import { planSwitches, type Switch } from './traffic/switch.js';
@@ -77,23 +78,21 @@ export function planTargets(
   const targets = describeTargets(loadBalancer, candidates, group, world, refusals);
   const current = loadBalancer.targets;
   const problems: Problem[] = [];
+  const isOurs = ({ target }: Candidate): boolean =>
+    !targets.present.has(targetKey(target)) || isRemovable(targets, target);
+  const drains = planDrains({ loadBalancer, candidates: candidates.wanted.filter(isOurs), group, world }, context);
   const wanted = new Set(candidates.wanted.map(keyOf));
   const spared = keptUntilReplaced(targets);
   const staying = current.filter(
     (target) => !wanted.has(targetKey(target)) && (!isRemovable(targets, target) || spared.has(targetKey(target))),
   );
-  // A target that is out only to be switched keeps its place.
-  const switched = candidates.wanted
-    .filter((one) => keyOf(one) === context.record.switching?.target)
+  // A target that is out only to be switched or drained keeps its place.
+  const away = candidates.wanted
+    .filter((one) => keyOf(one) === context.record.switching?.target || drains.out.has(keyOf(one)))
     .map(({ target }) => target);
-  const chosen = chooseTargets(
-    candidates.wanted,
-    [...current, ...switched],
-    limit - staying.length,
-    group,
-    world,
-    problems,
-  );
+  const fit = candidates.wanted.filter((one) => !drains.unfit.has(keyOf(one)));
+  const placed = chooseTargets(fit, [...current, ...away], limit - staying.length, group, world, problems);
+  const chosen = placed.filter((one) => !drains.out.has(keyOf(one)));
   const kept = new Set([...staying.map(targetKey), ...chosen.map(keyOf)]);
   const surplus = current.filter((target) => !kept.has(targetKey(target)) && isRemovable(targets, target));
 
@@ -109,7 +108,7 @@ export function planTargets(
   const switches = switchesOf(targets, chosen);
   const isAdding = exchanges.some(({ kind }) => kind === 'addTarget');
   // A target that was removed and cannot come back must not be followed by another.
-  const isHeld = targets.refused.size > 0 && !context.undone;
+  const isHeld = (targets.refused.size > 0 && !context.undone) || drains.changes.length > 0;
   const isLocal = group.members.some(({ service }) => service.healthCheckNodePort !== undefined);
   const switching = planSwitches({ loadBalancer, pending: isHeld ? [] : switches, chosen, isAdding, isLocal }, context);
   // A guest removes only what it has on record, and that includes the server that stands in for its selector.
@@ -118,9 +117,14 @@ export function planTargets(
   );
   const phases = { ...waiting.record, ...switching.record };
   return {
-    changes: [...waiting.changes, ...exchanges, ...switching.changes],
-    record: { targets: [...toRecord(targets, chosen), ...bridges], ...(context.leads && phases) },
-    problems: [...problems, ...waiting.problems, ...switching.problems],
+    changes: [
+      ...drains.changes.filter((change) => 'target' in change && kept.has(keyOf(change))),
+      ...waiting.changes,
+      ...exchanges,
+      ...switching.changes,
+    ],
+    record: { targets: [...toRecord(targets, chosen), ...bridges], ...drains.record, ...(context.leads && phases) },
+    problems: [...problems, ...drains.problems, ...waiting.problems, ...switching.problems],
     isSettled:
       guarded.length === 0 && switching.problems.length === 0 && switching.changes.length === 2 * switches.length,
   };

@@ -57,7 +57,7 @@ export function planTargetsOnly(situation: Situation): RolloutPlan {
 
 export function planUpdate(asked: Situation, listeners: WantedListeners): RolloutPlan {
   const situation = updateOf(asked);
-  const { loadBalancer, ownership, group, world, refusals, context, isPartner = false } = situation;
+  const { loadBalancer, ownership, group, world, refusals, context } = situation;
   const problems: Problem[] = context.undone ? [rolledBack(context.undone.why)] : [];
   const isPending = (change: Change): boolean => !refusalOf(change, refusals);
   const identity = planIdentity(loadBalancer, ownership, group, world, problems);
@@ -74,9 +74,9 @@ export function planUpdate(asked: Situation, listeners: WantedListeners): Rollou
   );
   const size = planSize(situation, options, listeners, problems);
   const fitting = fitListeners(listeners, loadBalancer.listeners, size.type.maxListeners, problems);
-  const ownPorts = isPartner ? [] : listeners.subjectPorts;
+  const ownPorts = context.isPartner ? [] : listeners.subjectPorts;
   const pods = world.endpointSlices?.(group.subject.service.key)?.flatMap(({ readyPods = [] }) => readyPods) ?? [];
-  const edits = planListenerEdits({ loadBalancer, updates: fitting, ownPorts, group, pods, isPartner }, context);
+  const edits = planListenerEdits({ loadBalancer, updates: fitting, ownPorts, group, pods }, context);
 
   const networkWill = (kind: string): boolean => network.changes.some((one) => one.kind === kind && isPending(one));
   // Leaving a network takes the private targets with it, so targets are planned again after the move.

@@ -1,6 +1,7 @@
 // Health checks take their time here, and after every write the published address must still have a healthy target.
 import { beforeAll, expect, it, onTestFinished } from 'vitest';
 import { waitFor } from '../../../testkit/stack/index.js';
+import { LocalPods } from '../../../testkit/stack/local-pods.js';
 import { healthyTargets, type LoadBalancer } from '../../../simulator/index.js';
 import { eventReasons, reaches, resync, statusOf, timeline } from '../../support/observe.js';
 import { isSlowRun } from '../../support/scale.js';
@@ -128,10 +129,10 @@ it("health is read again after a Node's own write, and says when", async () => {
   expect((await shown()).health!.checkedAt! > joinedAt).toBe(true);
 });
 
-it('a cordoned Node leaves on request, but not as the last healthy target', async () => {
+it('a cordoned Node leaves, but not as the last healthy target', async () => {
   const cordon = (name: string, unschedulable: boolean) => stack.kube.patchNode(name, { spec: { unschedulable } });
   onTestFinished(async () => void (await Promise.all([cordon('n1', false), cordon('n2', false)])));
-  const gaps = await serving({ 'lotse/drain-cordoned': 'true' });
+  const gaps = await serving();
   await cordon('n1', true);
   await expect.poll(() => all().map(ways)).toEqual([[`${servers[1]} public`]]);
 
@@ -140,6 +141,36 @@ it('a cordoned Node leaves on request, but not as the last healthy target', asyn
   await cordon('n1', false);
   await expect.poll(() => all().map(ways)).toEqual([[`${servers[0]} public`]]);
   expect(gaps).toEqual([]);
+});
+
+it('a pod that waits before it stops costs no connection, and lotse plan shows the removal', async () => {
+  const { sim } = stack;
+  const pods = new LocalPods(stack, 'web');
+  await pods.start('n1', 'n2');
+  const { id } = await user.serve(
+    'web',
+    { 'uses-proxyprotocol': 'true' },
+    { spec: { externalTrafficPolicy: 'Local' } },
+  );
+  onTestFinished(pods.answerChecksOf(id).clear);
+  const healthy = () => healthyTargets(sim.loadBalancers.get(id), 80).sort();
+  await expect.poll(healthy).toEqual(servers);
+  const clients = sim.loadBalancers.connect(id, { answers: pods.answers });
+
+  const [pod] = pods.all;
+  await user.annotate('web', { 'lotse/paused': 'true' });
+  await reaches(stack, workflowOf('web'), 'paused');
+  await pods.set(pod!, 'terminating');
+  const { objects } = await user.plan();
+  expect(JSON.stringify(objects)).toContain('(n1), because the Node has no ready pod');
+  await user.annotate('web', { 'lotse/paused': null });
+  await expect.poll(healthy).toEqual([servers[1]]);
+  await pods.remove(pod!);
+  await pods.start('n1');
+  await expect.poll(healthy).toEqual(servers);
+
+  const { total, refused, broken } = clients.stop();
+  expect([total > 0, refused, broken]).toEqual([true, 0, 0]);
 });
 
 it('a switch that does not turn healthy is undone, as the history tells, and is tried again after an edit', async () => {

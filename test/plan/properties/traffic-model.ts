@@ -1,7 +1,7 @@
 // One Service on the in-memory project, with a clock and Hetzner's health checks. Every pass starts from the Service's
 // record alone, as it would after `kill -9` with an empty Temporal.
 import type { Listener, LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
-import type { EndpointSlice } from '../../../kube/objects.js';
+import type { EndpointSlice, Node } from '../../../kube/objects.js';
 import { describeChange, isServiceChange } from '../../../plan/service/changes.js';
 import { planService } from '../../../plan/service/plan.js';
 import { service } from '../load-balancer/fixtures.js';
@@ -29,13 +29,18 @@ export class Site {
 
   constructor(
     private annotations: Record<string, string> = {},
-    keepLastTargets?: boolean,
+    { keepLastTargets, isLocal }: { keepLastTargets?: boolean; isLocal?: boolean } = {},
   ) {
     const nodes = [1, 2, 3, 4].map((id) =>
       node({ name: `n${id}`, providerId: `hcloud://${id}`, labels: { side: sideOf(id) } }),
     );
     const lookUp = (id: number) => server({ id, labels: { side: sideOf(id) } });
-    this.state = { services: [service()], nodes, loadBalancers: [], lastId: 0 };
+    this.state = {
+      services: [service({}, isLocal ? { healthCheckNodePort: 32000 } : {})],
+      nodes,
+      loadBalancers: [],
+      lastId: 0,
+    };
     this.state.world = { now: 0, server: lookUp, policy: { ...worldOf(this.state).policy, keepLastTargets } };
     this.edit({ 'node-selector': 'side=left', ...annotations }).pass(2 * MINUTE);
     this.writes = [];
@@ -97,6 +102,26 @@ export class Site {
   /** The Service's ready pods, all on n1. */
   running(...readyPods: string[]): this {
     this.state.world!.endpointSlices = () => [{ readyPods, readyNodes: ['n1'], servingNodes: ['n1'] } as EndpointSlice];
+    converge(this.state);
+    return this;
+  }
+
+  /** The IDs of the Nodes with a ready pod, and of those whose pod is terminating but still answers. */
+  podsOn(ready: number[], terminating: number[] = []): this {
+    const names = (ids: number[]) => ids.map((id) => `n${id}`);
+    const slice = { readyNodes: names(ready), servingNodes: names([...ready, ...terminating]) } as EndpointSlice;
+    Object.assign(this.state.world!, { endpoints: () => slice.readyNodes, endpointSlices: () => [slice] });
+    return this.wait(0);
+  }
+
+  editNode(id: number, changes: Partial<Node>): this {
+    Object.assign(this.state.nodes[id - 1]!, changes);
+    return this.wait(0);
+  }
+
+  /** Lets time pass in which Hetzner's checks reach no new verdict. */
+  wait(ms: number): this {
+    this.state.world!.now = this.now += ms;
     converge(this.state);
     return this;
   }

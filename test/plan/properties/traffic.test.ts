@@ -54,17 +54,8 @@ describe('a selector that matches no Node', () => {
   });
 
   test('empties the load balancer with LOTSE_KEEP_LAST_TARGETS=false', () => {
-    expect(new Site({}, false).edit(typo).targets).toEqual([]);
+    expect(new Site({}, { keepLastTargets: false }).edit(typo).targets).toEqual([]);
   });
-});
-
-test('a cordoned Node is drained only on request, and never as the last healthy target', () => {
-  const site = new Site({}, false);
-  site.state.nodes[0]!.cordoned = true;
-  expect(site.pass(MINUTE).targets).toEqual(['1', '2']);
-  expect(site.edit({ 'lotse/drain-cordoned': 'true' }).targets).toEqual(['2']);
-  site.state.nodes[1]!.cordoned = true;
-  expect(site.pass(MINUTE).targets).toEqual(['2']);
 });
 
 describe('use-private-ip', () => {

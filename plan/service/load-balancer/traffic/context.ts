@@ -1,5 +1,6 @@
 // What the rollouts of one load balancer go by.
 import type { LoadBalancer } from '../../../../hetzner/load-balancer.js';
+import type { Problem } from '../../../problem.js';
 import type { Clock } from '../../../rollout.js';
 import { targetKey, type PassState, type Plan } from '../../changes.js';
 import type { AppliedRecord } from '../../record.js';
@@ -13,6 +14,10 @@ export interface RolloutContext {
   record: AppliedRecord;
   /** Only that member's whole passes begin, advance and undo a rollout. Others just keep out of its way. */
   leads: boolean;
+  /** The same for drains, which also go on in passes that only follow Nodes. */
+  keepsRecord: boolean;
+  /** It is the unpublished one of two load balancers. */
+  isPartner: boolean;
   clock: Clock;
   /** The hash of all that is asked for. */
   edit: string;
@@ -28,7 +33,7 @@ export interface RolloutPlan extends Plan {
 }
 
 export function rolloutContext(
-  { targets }: LoadBalancer,
+  { id, targets }: LoadBalancer,
   group: Group,
   world: Pick<BalancerView, 'now' | 'pauses' | 'policy' | 'network'>,
   pass: PassState & { isPartner?: boolean },
@@ -37,7 +42,10 @@ export function rolloutContext(
   const { undone } = record;
   const edit = editOf(group, world);
   const isRetry = asksForRetry(pass);
-  const leads = service.uid === group.subject.service.uid && !pass.targetsOnly && !pass.isPartner;
+  const { targetsOnly, isPartner = false } = pass;
+  const isKeeper = service.uid === group.subject.service.uid && !isPartner;
+  const leads = isKeeper && !targetsOnly;
+  const keepsRecord = leads || (isKeeper && record.loadBalancer === id);
 
   // Another try must not begin while the last one's target is still broken, or it would break a second one.
   const isPuttingBack =
@@ -45,5 +53,19 @@ export function rolloutContext(
     targets.some((one) => targetKey(one) === undone?.target && isPrivate(one) !== undone.private);
   // An edit with a bad value is no reason for another try.
   const staysUndone = isPuttingBack || group.invalid.size > 0 || (undone?.edit === edit && !(isRetry && leads));
-  return { record, leads, clock: clockOf(group, world), edit, isRetry, undone: staysUndone ? undone : undefined };
+  return {
+    record,
+    leads,
+    keepsRecord,
+    isPartner,
+    clock: clockOf(group, world),
+    edit,
+    isRetry,
+    undone: staysUndone ? undone : undefined,
+  };
+}
+
+/** For a routine wait: the workflow looks again when it ends, but the Service does not show as waiting. */
+export function silently(wait: Problem): Problem {
+  return { ...wait, severity: 'warning', isSilent: true };
 }

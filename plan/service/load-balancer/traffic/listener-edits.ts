@@ -11,7 +11,7 @@ import { rollBackStep, rolledBack } from '../../roll-back.js';
 import { forwardsTo, type Spec } from '../../spec.js';
 import type { Group } from '../group.js';
 import type { ListenerUpdate } from '../listener-settings.js';
-import type { RolloutContext, RolloutPlan } from './context.js';
+import { silently, type RolloutContext, type RolloutPlan } from './context.js';
 import { roundOfChecks, serves } from './health.js';
 import { describeEdit, editedFields, isRisky, restorable, riskyPart, undoing } from './risky-fields.js';
 
@@ -101,13 +101,11 @@ export interface ListenerEdits {
   group: Group;
   /** The IDs of the subject's ready pods. */
   pods: string[];
-  /** It is the unpublished one of two load balancers. */
-  isPartner: boolean;
 }
 
 /** Returns the updates as they are to be made. */
 export function planListenerEdits(
-  { loadBalancer, updates, ownPorts, group, pods, isPartner }: ListenerEdits,
+  { loadBalancer, updates, ownPorts, group, pods }: ListenerEdits,
   context: RolloutContext,
 ): RolloutPlan & { updates: ListenerUpdate[] } {
   const { subject: spec, members } = group;
@@ -122,7 +120,7 @@ export function planListenerEdits(
     if (!ownPorts.includes(port)) {
       // An unpublished load balancer gets an edit after the live one has stayed healthy with it.
       const isWatched = members.some(({ record }) => record.edits?.[port]);
-      const mustWait = isWatched || (!isPartner && serves(loadBalancer.targets, [port]));
+      const mustWait = isWatched || (!context.isPartner && serves(loadBalancer.targets, [port]));
       return isPending(asked) && mustWait ? { ...asked, differing: [] } : asked;
     }
     const wasAnothers = members.some((member) => member !== spec && forwardsTo(member, current));
@@ -205,7 +203,7 @@ function giveUp({ spec: { record }, current: { port }, edit, pods, context }: Si
 function watchSilently({ current: { port, checkInterval = 15 }, context }: Situation, timer: Timer): Problem {
   const wait = timer.wait('Watching', `Port ${port} was edited`);
   const retryAt = Math.min(wait.retryAt ?? Infinity, context.clock.now + (checkInterval * SECOND) / 3);
-  return { ...wait, retryAt, severity: 'warning', isSilent: true };
+  return silently({ ...wait, retryAt });
 }
 
 function reportUndone({ asked: { listener }, edit }: Situation): Problem {

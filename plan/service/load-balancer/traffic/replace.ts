@@ -1,6 +1,6 @@
 // A target that is no longer wanted stays as long as it serves a port that no wanted target serves yet.
 import type { Target } from '../../../../hetzner/load-balancer.js';
-import { blocked, some, warning, type Problem } from '../../../problem.js';
+import { blocked, some, type Problem } from '../../../problem.js';
 import { advance, describeTimeout, type Rollout } from '../../../rollout.js';
 import { annotations } from '../../annotations.js';
 import { targetKey, type Change } from '../../changes.js';
@@ -53,10 +53,9 @@ export function targetsToKeep(surplus: Target[], replacement: Replacement, keeps
     return existing && isPrivate(existing) === isPrivate(target) ? existing : undefined;
   });
   return surplus.filter((target) => {
-    const holder = holders.get(targetKey(target));
     // The target of a Node that is deleted, or excluded from all load balancers, goes at once.
-    if (!holder && target.kind !== 'selector') return false;
-    const isGuarded = holder?.isDraining === true || (chosen.length === 0 ? keepsLast : context.clock.timeout > 0);
+    if (!holders.has(targetKey(target)) && target.kind !== 'selector') return false;
+    const isGuarded = chosen.length === 0 ? keepsLast : context.clock.timeout > 0;
     return isGuarded && !serves(successors, healthyPorts(target));
   });
 }
@@ -73,14 +72,9 @@ export function planReplacement(kept: Target[], replacement: Replacement): Rollo
   const situation = { ...replacement, kept };
   const none = { changes: [], problems: [], record: { replacing: undefined } };
   if (!leads) return none;
-  const isDraining = kept.length > 0 && kept.every((one) => replacement.holders.get(targetKey(one))?.isDraining);
-  const draining = warning(
-    'LastTargetsKept',
-    `${namesOfKept(situation)}: cordoned, but no other target is healthy, so it stays a target`,
-  );
   if (kept.length > 0 && replacement.chosen.length === 0) {
     const message = `${namesOfKept(situation)}: no longer selected, but the last healthy targets stay: correct ${annotations.nodeSelector.key}, or set ${annotations.allowEmpty.key} to "true"`;
-    return { ...none, problems: [isDraining ? draining : blocked('LastTargetsKept', message)] };
+    return { ...none, problems: [blocked('LastTargetsKept', message)] };
   }
 
   const stored = record.replacing?.edit === edit ? record.replacing : { phase: 'awaitingSuccessor', since: clock.now };
@@ -89,7 +83,7 @@ export function planReplacement(kept: Target[], replacement: Replacement): Rollo
 }
 
 function namesOfKept({ kept, holders }: Situation): string {
-  return some(kept.map(targetKey).map((key) => holders.get(key)?.node ?? key));
+  return some(kept.map(targetKey).map((key) => holders.get(key) ?? key));
 }
 
 /** At the type's limit, not all successors have been added. */
