@@ -1,3 +1,4 @@
+import { pause, SECOND } from '../../lib/time.js';
 import type { Status } from '../../workflows/messages.js';
 import { waitFor, type Stack } from '../../testkit/stack/index.js';
 import type { LotseSettings } from '../../testkit/stack/lotse.js';
@@ -12,7 +13,6 @@ const CHANGE_TIMEOUT = '4s';
 
 export const lotseSettings: LotseSettings = {
   env: {
-    LOTSE_KEEP_LAST_TARGETS: 'true',
     ROBOT_ENABLED: 'true',
     ROBOT_USER: '#ws+simulator',
     ROBOT_PASSWORD: 'simulator',
@@ -24,6 +24,7 @@ const steps: [title: string, act: (stack: Stack) => Promise<void>][] = [
   ['Three Nodes join: each gets its provider ID, labels and addresses, and a route', joinNodes],
   ['A Service asks for a load balancer', createService],
   ['An edit would cut the traffic: Lotse tries it on one target, and puts that back', rollBack],
+  ['A Node is drained and rebooted: its target leaves first, so no connection fails', rebootNode],
   ['Someone deletes a route at Hetzner, and a resync signal restores it', repairDrift],
   ['A server is deleted: its Node, route and target go too', loseServer],
   ['A Robot Node joins just as Robot answers "rate limit exceeded"', hitRateLimit],
@@ -69,6 +70,31 @@ async function rollBack(stack: Stack): Promise<void> {
   for (const line of stdout.trimEnd().split('\n')) note(line);
   await annotate({ [`${HCCM}/use-private-ip`]: null });
   await converged(stack);
+}
+
+async function rebootNode(stack: Stack): Promise<void> {
+  const { sim, kube } = stack;
+  const { id } = sim.servers.get('node-2');
+  const isTarget = (): boolean => sim.loadBalancers.get('web').targets.some(({ server }) => server?.id === id);
+  // Hetzner's checks take their real time, so they alone would send connections to the dead server for 45 s.
+  sim.settings.healthSecondMs = SECOND;
+  const clients = sim.loadBalancers.connect('web', { durationMs: 0 });
+
+  note('$ kubectl cordon node-2');
+  await kube.patchNode('node-2', { spec: { unschedulable: true } });
+  await waitFor('node-2 to leave the load balancer', () => !isTarget());
+  await showCluster(stack);
+  sim.servers.update(id, { status: 'off' });
+  await pause(SECOND);
+  sim.servers.update(id, { status: 'running' });
+  note('The server has rebooted.');
+  note('$ kubectl uncordon node-2');
+  await kube.patchNode('node-2', { spec: { unschedulable: false } });
+  await converged(stack);
+
+  const { total, failed } = clients.stop();
+  sim.settings.healthSecondMs = 0;
+  note(`Of ${total} new connections, ${failed} failed.`);
 }
 
 async function repairDrift(stack: Stack): Promise<void> {

@@ -14,6 +14,7 @@ test('without a terminal the demo tells its story, exits with 0 and leaves nothi
   expect({ code, stderr }).toEqual({ code: 0, stderr: '' });
   expect(stdout).toMatch(/Temporal UI: http:\/\/127\.0\.0\.1:\d+/);
   expect(stdout).toMatch(/web is blocked: .* undone.*lotse history.*remove target.*cause: .*use-private-ip/s);
+  expect(stdout).toMatch(/cordon node-2.*Of [1-9]\d* new connections, 0 failed/s);
   expect(stdout).toMatch(/metal-1 is waiting.*kill -9.*Robot got no request for/s);
   const lastStep = stdout.slice(stdout.lastIndexOf('NODE'));
   expect(lastStep).toMatch(/metal-1 +hrobot:\/\/\d+/);
