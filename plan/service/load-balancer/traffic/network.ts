@@ -140,7 +140,7 @@ function cloudTargets(targets: Target[], bridge: number | undefined): Target[] {
 function makeBridgePublic({ loadBalancer: { id, targets }, bridge = 0 }: Situation): Change[] {
   const existing = targets.find((target) => target.kind === 'server' && target.id === bridge);
   const target = { kind: 'server', id: bridge, private: false } as const;
-  const add: Change = { kind: 'addTarget', id, target };
+  const add: Change = { kind: 'addTarget', id, target, isBridge: true };
   if (!existing) return [add];
   return isPrivate(existing) ? [removalOf(id, existing), add] : [];
 }
