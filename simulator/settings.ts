@@ -8,6 +8,8 @@ export interface Settings {
   detachLagMs: number;
   /** The length of a second in a health check's interval. With 0, health turns at once; 1000 is real time. */
   healthSecondMs: number;
+  /** Whether removing a target cuts the connections that are open to it. Hetzner does not say. */
+  removalCutsConnections: boolean;
   /** How issuing a managed certificate ends. `pending` waits for `certificates.complete` or `certificates.fail`. */
   issuance: 'completed' | 'failed' | 'pending';
   maxRoutes: number;
@@ -30,6 +32,7 @@ export const defaultSettings: Settings = {
   actionMs: 20,
   detachLagMs: 0,
   healthSecondMs: 0,
+  removalCutsConnections: true,
   issuance: 'completed',
   maxRoutes: 100,
   maxNetworkMembers: 100,

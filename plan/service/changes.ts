@@ -16,6 +16,8 @@ export type ServiceChange = { patch: ServicePatch } & (
 /** `operation` is set where the kind of change does not tell. */
 export type Change = (HetznerChange | AddressChange | ServiceChange) & {
   operation?: OperationName;
+  /** The target stands in for the private ones while the load balancer changes its network. */
+  isBridge?: true;
   /** Why a target is removed, to follow the word "because". */
   reason?: string;
 };

@@ -96,7 +96,8 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
       change: `${describeChange({ ...change, node })} ${preposition} ${key}`,
       concerns: [serviceWorkflowId(key), ...(node === undefined ? [] : [nodeWorkflowId(node)])],
     };
-    return stepFor(change, { ...details, summary, filing, ...(isNodes && { owner: nodeWorkflowId(node) }) });
+    const step = stepFor(change, { ...details, summary, filing, ...(isNodes && { owner: nodeWorkflowId(node) }) });
+    return change.reason === undefined ? step : { ...step, endsOutage: true };
   });
 }
 
