@@ -1,0 +1,6 @@
+fence:
+  enabled: true
+  after: 5m
+repair:
+  enabled: true
+  after: 10m

@@ -1,0 +1,2 @@
+addressAgent:
+  enabled: true
