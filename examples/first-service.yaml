@@ -22,6 +22,7 @@ metadata:
   name: hello
   annotations:
     load-balancer.hetzner.cloud/name: hello # optional: what Hetzner's console calls it
+    load-balancer.hetzner.cloud/type: lb11
 spec:
   type: LoadBalancer
   selector: { app: hello }

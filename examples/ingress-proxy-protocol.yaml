@@ -4,6 +4,7 @@ metadata:
   name: ingress
   annotations:
     load-balancer.hetzner.cloud/name: ingress
+    load-balancer.hetzner.cloud/type: lb11
     load-balancer.hetzner.cloud/uses-proxyprotocol: 'true'
     load-balancer.hetzner.cloud/use-private-ip: 'true'
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: database
   annotations:
     load-balancer.hetzner.cloud/name: database
+    load-balancer.hetzner.cloud/type: lb11
     load-balancer.hetzner.cloud/disable-public-network: 'true'
     load-balancer.hetzner.cloud/use-private-ip: 'true'
 spec:

@@ -4,6 +4,7 @@ metadata:
   name: shop
   annotations:
     load-balancer.hetzner.cloud/name: shop
+    load-balancer.hetzner.cloud/type: lb11
     load-balancer.hetzner.cloud/use-private-ip: 'true'
 spec:
   type: LoadBalancer

@@ -5,6 +5,7 @@ metadata:
   annotations:
     lotse/shared: edge
     load-balancer.hetzner.cloud/name: edge
+    load-balancer.hetzner.cloud/type: lb11
 spec:
   type: LoadBalancer
   selector: { app: mail }
@@ -18,6 +19,7 @@ metadata:
   annotations:
     lotse/shared: edge
     load-balancer.hetzner.cloud/name: edge
+    load-balancer.hetzner.cloud/type: lb11
 spec:
   type: LoadBalancer
   selector: { app: mqtt }
