@@ -1,5 +1,6 @@
 import { printable } from '../lib/text.js';
 import type { HeldStep, Problem } from '../plan/problem.js';
+import { clearProgress } from './progress.js';
 
 export interface OutputOptions {
   json?: boolean;
@@ -7,6 +8,7 @@ export interface OutputOptions {
 
 /** Prints `data` as JSON, or else the lines that `render` makes of it. */
 export function print<T>(data: T, { json }: OutputOptions, render: (data: T) => string[]): void {
+  clearProgress();
   process.stdout.write(
     json ? `${forTerminal(JSON.stringify(data, undefined, 2))}\n` : `${render(data).map(printable).join('\n')}\n`,
   );
@@ -14,6 +16,7 @@ export function print<T>(data: T, { json }: OutputOptions, render: (data: T) => 
 
 /** Goes to standard error, so that standard output stays what scripts expect. */
 export function remark(line: string): void {
+  clearProgress();
   process.stderr.write(`${printable(line)}\n`);
 }
 
@@ -23,6 +26,15 @@ export function remark(line: string): void {
  */
 export function forTerminal(text: string): string {
   return text.split('\n').map(printable).join('\n');
+}
+
+/** An ISO time without its milliseconds. */
+export function toSeconds(time: string): string {
+  return time.replace(/\.\d+Z/, 'Z');
+}
+
+export function perMonth(currency = "in the project's currency"): string {
+  return `${currency} a month, before VAT`;
 }
 
 export function changeLine({ description, removal }: HeldStep): string {
@@ -35,7 +47,7 @@ export function problemLines({ severity, reason, message, heldBack = [] }: Probl
 
 export function table(cells: string[][]): string[] {
   const rows = cells.map((row) => row.map(printable));
-  const width = (column: number): number => Math.max(...rows.map((row) => row[column]?.length ?? 0));
+  const width = (column: number): number => rows.reduce((most, row) => Math.max(most, row[column]?.length ?? 0), 0);
   const widths = rows[0]?.map((_, column) => width(column)) ?? [];
   return rows.map((row) =>
     row

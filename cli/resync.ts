@@ -5,11 +5,14 @@ import { parseWorkflowId } from '../lib/workflow-ids.js';
 import { signalWithStart } from '../starter/waker.js';
 import { duration } from '../worker/settings/declare.js';
 import { promptly, runningWorkflows } from '../worker/temporal-client.js';
+import type { ClusterChoice } from './local.js';
 import { print, type OutputOptions } from './output.js';
+import { showProgress } from './progress.js';
 import { show } from './status.js';
-import { noSuchWorkflow, openTemporal, readRows, workflowIdOf, type Row, type TemporalOptions } from './workflows.js';
+import { openTemporal } from './temporal.js';
+import { noSuchWorkflow, readRows, workflowIdOf, type Row } from './workflows.js';
 
-export interface ResyncOptions extends OutputOptions, TemporalOptions {
+export interface ResyncOptions extends OutputOptions, ClusterChoice {
   all?: boolean;
   replace?: boolean;
   wait?: boolean;
@@ -62,6 +65,7 @@ async function nextResults(client: Client, before: Row[], deadline: number): Pro
     if (open.length === 0) return before.flatMap(({ object }) => results.get(object) ?? []);
     if (monotonicNow() > deadline)
       throw new Error(`${open[0]?.object} is still at work: try "lotse status", or a longer --timeout`);
+    showProgress(`Waiting for ${open.length} of ${before.length} workflows to finish their pass`);
     await pause(200);
     const ids = open.map(({ object }) => object);
     for (const [index, row] of (await readRows(client, ids)).entries()) {

@@ -1,62 +1,22 @@
-// How the commands reach the workflows of a running Lotse.
-import { once } from 'node:events';
-import { connect } from 'node:net';
+// The names of workflows as users type them, and the query for their status.
 import { QueryRejectedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import type { Kind } from '../activities/kind.js';
 import { kinds } from '../activities/kinds.js';
 import { messageOf } from '../lib/errors.js';
 import { SECOND } from '../lib/time.js';
 import { nodeWorkflowId, serviceWorkflowId } from '../lib/workflow-ids.js';
-import { SettingsError } from '../worker/settings/read.js';
-import { readTemporalSettings } from '../worker/settings/temporal.js';
-import { findTemporal } from '../worker/state-dir.js';
-import { createClient, ping } from '../worker/temporal-client.js';
 import type { Status } from '../workflows/messages.js';
-import { remark } from './output.js';
+import { showProgress } from './progress.js';
 
 const DEADLINE = 10 * SECOND;
 const QUERIES_AT_ONCE = 16;
 
-/** `gone`: the workflow has ended. `unknown`: no worker answered. */
-export type Row = { object: string } & (Status | (Omit<Status, 'state'> & { state: 'gone' | 'unknown' }));
-
-export interface TemporalOptions {
-  kubeconfig?: string;
-  context?: string;
-  namespace?: string;
-}
-
-/** TEMPORAL_ADDRESS, else the Temporal of a Lotse on this machine, else the leader's. A flag asks for the leader's. */
-export async function openTemporal(options: TemporalOptions): Promise<Client> {
-  const errors: string[] = [];
-  const settings = readTemporalSettings(process.env, errors);
-  if (errors.length > 0) throw new SettingsError(errors);
-  const address = findTemporal(settings);
-  const namesCluster = Boolean(options.context ?? options.kubeconfig ?? options.namespace);
-  if (settings.address === undefined) {
-    const isLocal = await isListening(address);
-    const leader =
-      namesCluster || !isLocal ? await (await import('./leader.js')).openLeader(options, isLocal) : undefined;
-    if (leader) return leader;
-  } else if (namesCluster) {
-    remark('The settings name a Temporal, so --context, --kubeconfig and --namespace have no effect');
-  }
-  remark(`Looking at the Temporal at ${address}, namespace ${settings.namespace}`);
-  const client = createClient(address, settings);
-  await ping(client).catch((error: unknown) => {
-    const cure = "Set TEMPORAL_ADDRESS and TEMPORAL_NAMESPACE, or run this in the leader's pod";
-    throw new Error(`Temporal at ${address} does not answer. ${cure}`, { cause: error });
-  });
-  return client;
-}
-
-/** Temporal's client would try for seconds before it gave up. */
-async function isListening(address: string): Promise<boolean> {
-  const [host, port] = address.split(':');
-  const socket = connect(Number(port), host);
-  const [result] = await Promise.allSettled([once(socket, 'connect')]);
-  socket.destroy();
-  return result.status === 'fulfilled';
+/** A workflow's status. A row that comes from a listing lacks the last changes and the times of passes. */
+export interface Row extends Omit<Status, 'state' | 'lastChanges'> {
+  object: string;
+  /** `gone`: the workflow has ended. `unknown`: no worker answered. */
+  state: Status['state'] | 'gone' | 'unknown';
+  lastChanges?: string[];
 }
 
 /** Also takes a bare Node name, and `namespace/name` for a Service. */
@@ -77,6 +37,7 @@ export function noSuchWorkflow(id: string): Error {
 export async function readRows(client: Client, ids: string[]): Promise<Row[]> {
   const rows: Row[] = [];
   for (let start = 0; start < ids.length; start += QUERIES_AT_ONCE) {
+    showProgress(`Asking the workflows for their status: ${start} of ${ids.length}`);
     rows.push(...(await Promise.all(ids.slice(start, start + QUERIES_AT_ONCE).map((id) => readRow(client, id)))));
     if (rows.every(({ state }) => state === 'unknown')) {
       throw new Error(
@@ -94,6 +55,6 @@ async function readRow(client: Client, object: string): Promise<Row> {
   } catch (error) {
     const isGone = error instanceof WorkflowNotFoundError || error instanceof QueryRejectedError;
     const problems = isGone ? [] : [{ severity: 'failed', reason: 'NoAnswer', message: messageOf(error) } as const];
-    return { object, state: isGone ? 'gone' : 'unknown', problems, lastChanges: [] };
+    return { object, state: isGone ? 'gone' : 'unknown', problems };
   }
 }
