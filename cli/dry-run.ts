@@ -7,6 +7,7 @@ import { kinds } from '../activities/kinds.js';
 import { pausesOf, readKubeSystem } from '../activities/pause.js';
 import { surveyCluster } from '../activities/sweep/survey.js';
 import type { Location } from '../hetzner/locations.js';
+import { readPricing, type Pricing } from '../hetzner/pricing.js';
 import type { Project } from '../hetzner/project.js';
 import { clusterOf } from '../kube/config.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
@@ -22,6 +23,7 @@ import { effectsOf, type Effects } from '../plan/what-if/effects.js';
 import { createdBy, type Created } from '../plan/what-if/new-load-balancer.js';
 import type { Connections } from '../worker/connections.js';
 import { pretendApplied, type Edits } from './edits.js';
+import { showProgress } from './progress.js';
 import { readRobot } from './robot-list.js';
 
 export interface ExplainedChange extends Effects {
@@ -34,7 +36,7 @@ export interface DryRun {
   cluster: { context: string; server?: string };
   /** Only those with a change or a problem. */
   objects: (Pick<Finding, 'kind' | 'key' | 'problems'> & { changes: ExplainedChange[] })[];
-  /** The keys of the Services from the files that would be blocked, or could not be planned. */
+  /** The objects from the files, such as `service/shop/web`, that would be blocked, or could not be planned. */
   refused: string[];
   /** Of the monthly prices, if there are any. */
   currency?: string;
@@ -48,6 +50,7 @@ export interface DryRun {
 export async function dryRun(connections: Connections, edits?: Edits): Promise<DryRun> {
   const { settings, cluster, project } = connections;
   const { controllers } = settings;
+  showProgress('Reading Nodes and Services');
   await Promise.all([
     cluster.nodes.refresh(),
     controllers.loadBalancers && cluster.services.refresh(),
@@ -55,8 +58,11 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
     readKubeSystem(connections),
   ]);
   const { services: given = [], warnings: editWarnings = [] } = edits ? pretendApplied(cluster, edits) : {};
-  if (edits && !controllers.loadBalancers)
+  if (given.length > 0 && !controllers.loadBalancers)
     editWarnings.push('Load balancers are switched off, so no Service is planned');
+  showProgress(
+    `Reading Hetzner, and planning ${cluster.nodes.all.length} Nodes and ${cluster.services.all.length} Services`,
+  );
   const robot = await readRobot(connections);
   const clients: Clients = {
     controllers: { ...controllers, cacheMaxAge: Infinity, observe: undefined },
@@ -84,22 +90,23 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
   for (const spec of world?.specs ?? [])
     handback.push(...notes(`service/${spec.service.key}`, serviceHandback(spec, (world as World).policy)));
 
-  const { locations, currency } = findings.some(movesMoney) ? await readPriceContext(project()) : {};
+  const { locations, pricing } = findings.some(movesMoney) ? await readPriceContext(project()) : {};
   const explain = ({ key, changes }: Finding): ExplainedChange[] => {
     const service = cluster.services.get(key);
     const plan = changes.flatMap(({ change }) => change ?? []);
-    return changes.map(({ description, removal, change }) => ({
+    return changes.map(({ description, removal, change, monthlyPrice }) => ({
       description,
       removal,
+      monthlyPrice: monthlyPrice && { from: monthlyPrice.from ?? null, to: monthlyPrice.to ?? null },
       creates: change && world && createdBy(change, world.nodes),
-      ...(change && service && world && effectsOf(change, plan, service, { ...world, locations })),
+      ...(change && service && world && effectsOf(change, plan, service, { ...world, locations }, pricing)),
     }));
   };
 
   return {
     cluster: clusterOf(settings.kubeConfig),
-    currency,
-    refused: refusedAmong(given, findings),
+    currency: pricing?.currency,
+    refused: refusedAmong(findings, given, edits?.groupsFile !== undefined),
     objects: findings
       .filter(({ changes, problems }) => changes.length + problems.length > 0)
       .map((one) => ({ kind: one.kind, key: one.key, changes: explain(one), problems: one.problems })),
@@ -115,25 +122,28 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
   };
 }
 
-function refusedAmong(given: Service[], findings: Finding[]): string[] {
+function refusedAmong(findings: Finding[], given: Service[], hasGroupsFile: boolean): string[] {
   const keys = new Set(given.map(({ key }) => key));
   return findings
-    .filter(({ kind, key }) => kind === 'Service' && keys.has(key))
+    .filter(({ kind, key }) =>
+      kind === 'Service' ? keys.has(key) : hasGroupsFile && ['Pool', 'Autoscaler'].includes(kind),
+    )
     .filter(({ problems }) => problems.some(({ severity }) => severity === 'blocked' || severity === 'failed'))
-    .map(({ key }) => key);
+    .map(({ workflowId }) => workflowId);
 }
 
 function movesMoney({ changes }: Finding): boolean {
-  return changes.some(({ change }) => change && ['create', 'changeType', 'delete'].includes(change.kind));
+  const kinds = ['create', 'changeType', 'delete', 'createAddress', 'deleteAddress'];
+  return changes.some(({ change, monthlyPrice }) => monthlyPrice ?? kinds.includes(change?.kind ?? ''));
 }
 
 /** A plan is of use without these too. */
-async function readPriceContext(project: Project): Promise<{ locations?: Location[]; currency?: string }> {
-  const [locations, currency] = await Promise.all([
+async function readPriceContext(project: Project): Promise<{ locations?: Location[]; pricing?: Pricing }> {
+  const [locations, pricing] = await Promise.all([
     project.locations.get(ANY_AGE).catch(() => undefined),
-    project.currency.get(ANY_AGE).catch(() => undefined),
+    readPricing(project.transport).catch(() => undefined),
   ]);
-  return { locations, currency };
+  return { locations, pricing };
 }
 
 function findOrphans(world: World, findings: Finding[]): DryRun['orphans'] {

@@ -4,8 +4,8 @@ import type { Value } from '../plan/what-if/effects.js';
 import { describeCreated } from '../plan/what-if/new-load-balancer.js';
 import { withCluster, type ClusterOptions } from './cluster.js';
 import { dryRun, type DryRun, type ExplainedChange } from './dry-run.js';
-import { readServices } from './edits.js';
-import { changeLine, print, problemLines, remark } from './output.js';
+import { readEdits } from './edits.js';
+import { changeLine, perMonth, print, problemLines, remark } from './output.js';
 
 export interface PlanOptions extends ClusterOptions {
   filename?: string[];
@@ -14,15 +14,15 @@ export interface PlanOptions extends ClusterOptions {
 
 export async function plan(flags: string[], options: PlanOptions): Promise<number> {
   // First, so that a broken file costs no request.
-  const manifests = options.filename && (await readServices(options.filename));
+  const files = options.filename && (await readEdits(options.filename));
   const result = await withCluster(flags, options, (connections) => {
     const { kubeConfig } = connections.settings;
     const namespace = options.namespace || kubeConfig.getContextObject(kubeConfig.currentContext)?.namespace;
-    return dryRun(connections, manifests && { manifests, namespace: namespace || 'default' });
+    return dryRun(connections, files && { ...files, namespace: namespace || 'default' });
   });
   print(result, options, render);
   if (result.refused.length > 0) {
-    remark(`lotse: Service ${some(result.refused)} would not be served as written: the plan says why`);
+    remark(`lotse: ${some(result.refused)} would not work as written: the plan says why`);
     return 1;
   }
   return result.objects.some(({ changes }) => changes.length > 0) ? 2 : 0;
@@ -84,14 +84,11 @@ function renderEffects(changes: ExplainedChange[], currency?: string): string[] 
   const traffic = changes.filter(({ costsTraffic }) => costsTraffic).length;
   const addresses = changes.filter(({ changesAddress }) => changesAddress).length;
   // Each Service that shares a load balancer shows its price.
-  const prices = new Map(changes.flatMap(({ monthlyPrice: one }) => (one ? [[one.loadBalancer, one] as const] : [])));
+  const priced = changes.flatMap(({ monthlyPrice }) => monthlyPrice ?? []);
+  const prices = new Map(priced.map((one, index) => [one.loadBalancer ?? index, one]));
   const total = [...prices.values()].reduce((sum, { from, to }) => sum + (to?.net ?? 0) - (from?.net ?? 0), 0);
   return [
     traffic + addresses > 0 && `Changes that cost traffic: ${traffic}. That change an address: ${addresses}.`,
     prices.size > 0 && `Price: ${total < 0 ? '' : '+'}${total.toFixed(2)} ${perMonth(currency)}.`,
   ].filter((line) => line !== false);
-}
-
-function perMonth(currency = "in the project's currency"): string {
-  return `${currency} a month, before VAT`;
 }

@@ -1,7 +1,9 @@
 // What a change to a load balancer means for those who use it, and for whoever pays.
+import type { NewFloatingIp } from '../../hetzner/floating-ips.js';
 import type { Listener, LoadBalancer, Price } from '../../hetzner/load-balancer.js';
+import type { Pricing } from '../../hetzner/pricing.js';
 import type { Ingress, Service } from '../../kube/objects.js';
-import { familyOf } from '../service/address/address.js';
+import { familyOf, floatingAddresses } from '../service/address/address.js';
 import { isAddressChange, type AddressChange } from '../service/address/changes.js';
 import { targetKey, type BalancerChange, type Change } from '../service/changes.js';
 import { healthyPorts, isHealthy, serves } from '../service/load-balancer/traffic/health.js';
@@ -21,12 +23,12 @@ export interface Effects {
   /** Why it does. */
   costsTraffic?: string;
   changesAddress?: boolean;
-  /** Null where there is no load balancer. Absent if Hetzner names no price. */
-  monthlyPrice?: { loadBalancer: string; from: Price | null; to: Price | null };
+  /** Null before a purchase and after a deletion. Absent if Hetzner names no price. */
+  monthlyPrice?: { loadBalancer?: string; floatingIp?: string; from: Price | null; to: Price | null };
 }
 
 /** `plan` holds all of the Service's changes. */
-export function effectsOf(change: Change, plan: Change[], service: Service, world: World): Effects {
+export function effectsOf(change: Change, plan: Change[], service: Service, world: World, pricing?: Pricing): Effects {
   if (change.kind === 'create') {
     const { name, type, location, networkZone } = change.loadBalancer;
     const to = priceOf(type, location ?? networkZone, world);
@@ -37,7 +39,7 @@ export function effectsOf(change: Change, plan: Change[], service: Service, worl
   if (change.kind === 'publish' || change.kind === 'switchOver' || change.kind === 'release') {
     return statusEffects(service.ingress, change.patch.ingress ?? service.ingress);
   }
-  if (isAddressChange(change)) return addressEffects(change, service);
+  if (isAddressChange(change)) return addressEffects(change, service, world, pricing);
   if (!('id' in change)) return {};
   const before = world.loadBalancers.find(({ id }) => id === change.id);
   if (!before) return {};
@@ -46,14 +48,27 @@ export function effectsOf(change: Change, plan: Change[], service: Service, worl
   return isServing ? effects : { ...effects, costsTraffic: undefined };
 }
 
-function addressEffects(change: AddressChange, { ingress }: Service): Effects {
+function addressEffects(change: AddressChange, { ingress }: Service, world: World, pricing?: Pricing): Effects {
+  const priceOf = ({ family, location }: NewFloatingIp): Price | undefined => pricing?.floatingIps[family]?.[location];
   switch (change.kind) {
-    case 'createAddress':
-      return { changesAddress: ingress.some(({ ip }) => ip && familyOf(ip) === change.wanted.family) };
+    case 'createAddress': {
+      const to = priceOf(change.wanted);
+      return {
+        changesAddress: ingress.some(({ ip }) => ip && familyOf(ip) === change.wanted.family),
+        monthlyPrice: to && { floatingIp: change.wanted.name, from: null, to },
+      };
+    }
     case 'assignAddress':
       return { ...set('node', change.from, change.node), costsTraffic: change.from && 'open connections end' };
-    case 'deleteAddress':
-      return { ...set('addresses', [change.address.range], []), changesAddress: true };
+    case 'deleteAddress': {
+      const floatingIp = floatingAddresses(world).find(({ range }) => range === change.address.range)?.floatingIp;
+      const from = floatingIp && priceOf(floatingIp);
+      return {
+        ...set('addresses', [change.address.range], []),
+        changesAddress: true,
+        monthlyPrice: from && { floatingIp: floatingIp.name, from, to: null },
+      };
+    }
     default:
       return {};
   }

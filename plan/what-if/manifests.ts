@@ -78,11 +78,25 @@ const objectSchema = z
   .refine(({ kind, apiVersion }) => kind || apiVersion);
 type KubeDocument = z.output<typeof objectSchema>;
 
-/** `objects` counts those of every kind. */
-export function readManifests(file: InputFile, errors: string[]): { services: ServiceManifest[]; objects: number } {
+/** Lotse's own format or kops'. The chart's values have `pools` too, but not as a list. */
+const groupsSchema = z.union([
+  z.object({ pools: z.array(z.unknown()), kind: z.undefined().optional() }),
+  z.object({ kind: z.literal('InstanceGroup') }),
+]);
+
+export interface FileContent {
+  services: ServiceManifest[];
+  /** Of every kind. */
+  objects: number;
+  /** It describes pools of servers. The pools' own reader takes it from here. */
+  isGroupsFile: boolean;
+}
+
+export function readManifests(file: InputFile, errors: string[]): FileContent {
   const refuse = (text: string): [] => (errors.push(`${file.name}: ${text}`), []);
   const result = readDocuments(file.bytes, manifestFormat);
-  const objects = 'error' in result ? refuse(result.error) : result.documents.flat().flatMap(objectsIn);
+  const documents = 'error' in result ? refuse(result.error) : result.documents.flat();
+  const objects = documents.flatMap(objectsIn);
   const services = objects.flatMap((object) => {
     if (object.kind === 'Kustomization' && String(object.apiVersion).startsWith('kustomize.config.k8s.io/')) {
       return refuse('it changes the files beside it: run "kustomize build" into "lotse plan -f -"');
@@ -100,7 +114,8 @@ export function readManifests(file: InputFile, errors: string[]): { services: Se
     const { data, error } = manifestSchema.safeParse(object, { error: expectation, reportInput: true });
     return data ? { ...data, file: file.name } : refuse(`${title}: ${some(error.issues.map(describeIssue))}`);
   });
-  return { services, objects: objects.length };
+  const isGroupsFile = [...documents, ...objects].some((one) => groupsSchema.safeParse(one).success);
+  return { services, objects: objects.length, isGroupsFile };
 }
 
 /** Undefined unless `json` is a Service. */

@@ -3,6 +3,7 @@ import type { Service } from '../../../kube/objects.js';
 import type { Change } from '../../../plan/service/changes.js';
 import type { World } from '../../../plan/service/world.js';
 import { effectsOf } from '../../../plan/what-if/effects.js';
+import { bought, Site } from '../address/site.js';
 import { balancer, large, node, plan, server, service, small, worldWith } from '../load-balancer/fixtures.js';
 
 const price = (net: number) => ({ net, gross: net * 1.19 });
@@ -30,6 +31,23 @@ it('prices a new, a resized and a deleted load balancer', () => {
     costsTraffic: 'all its ports close',
     changesAddress: true,
     monthlyPrice: { from: price(5), to: null },
+  });
+});
+
+it('prices a Floating IP that is bought, and one that is deleted', () => {
+  const pricing = { currency: 'EUR', floatingIps: { ipv4: { fsn1: price(3) } } };
+  const priceOf = (kind: Change['kind'], site: Site) => {
+    const changes = site.plan('web').steps.map(({ change }) => change);
+    const change = changes.find((one) => one.kind === kind)!;
+    return effectsOf(change, changes, site.get('web'), site.world, pricing).monthlyPrice;
+  };
+  expect(priceOf('createAddress', new Site().add('web', { 'floating-ip': 'auto' }))).toMatchObject({
+    from: null,
+    to: price(3),
+  });
+  expect(priceOf('deleteAddress', bought().site.edit('web', { deleting: true }))).toMatchObject({
+    from: price(3),
+    to: null,
   });
 });
 

@@ -65,6 +65,15 @@ describe('manifests', () => {
   });
 });
 
+it.each([
+  ['pools: [{ name: workers }]', true],
+  ['apiVersion: kops.k8s.io/v1alpha2\nkind: InstanceGroup', true],
+  ['pools: { enabled: true }', false],
+  [chart, false],
+])('tells a groups file from values and manifests (%#)', (text, isGroupsFile) => {
+  expect(readManifests({ name: 'a.yaml', bytes: Buffer.from(text) }, [])).toMatchObject({ isGroupsFile });
+});
+
 describe('applying', () => {
   const manifest = (spec: object, metadata = {}) => ({
     apiVersion: 'v1',
