@@ -5,6 +5,7 @@ import { base64, nodesFlags, planConfig, SECRET_NAME, secretData } from '../plan
 import { groupsFormat, readGroups } from '../plan/autoscaler/groups.js';
 import { checkOffer } from '../plan/autoscaler/offer.js';
 import { refusal, type Groups, type Pool } from '../plan/autoscaler/pool.js';
+import { priorityConfigMap } from '../plan/autoscaler/priorities.js';
 import { ignoredFields } from '../plan/autoscaler/version.js';
 import { quote, some, type Problem } from '../plan/problem.js';
 import { oneOf } from '../plan/syntax/values.js';
@@ -27,7 +28,7 @@ const MOST_PROBLEMS_TOLD = 50;
 const { HCLOUD_TOKEN, HCLOUD_ENDPOINT, HCLOUD_NETWORK } = variables;
 const cloudVariables = { HCLOUD_TOKEN, HCLOUD_ENDPOINT, HCLOUD_NETWORK };
 const flags = {
-  output: setting(oneOf('json', 'base64', 'args', 'secret'), 'json', 'What to print.'),
+  output: setting(oneOf('json', 'base64', 'args', 'secret', 'priorities'), 'json', 'What to print.'),
   namespace: variables.LOTSE_AUTOSCALER_NAMESPACE,
   'autoscaler-version': variables.LOTSE_AUTOSCALER_VERSION,
 };
@@ -47,8 +48,10 @@ export async function autoscalerConfig(options: AutoscalerConfigOptions): Promis
   if (!groups) return tell(problems);
 
   const scripts = await readScripts(groups, options.cloudInit ?? []);
-  const { json = '', problems: found } = planConfig(groups, scripts, flag.output === 'args' ? 'json' : flag.output);
-  const lacking = flag.output === 'args' ? [] : groups.pools.filter((pool) => !scripts.has(pool));
+  // The flags and the priorities hold no boot script.
+  const form = flag.output === 'args' || flag.output === 'priorities' ? undefined : flag.output;
+  const { json = '', problems: found } = planConfig(groups, scripts, form ?? 'json');
+  const lacking = form ? groups.pools.filter((pool) => !scripts.has(pool)) : [];
   const code = tell([
     ...lacking.map((pool) => refusal(pool, `cloudInit is missing: pass --cloud-init ${pool.group ?? pool.name}=FILE`)),
     ...found,
@@ -67,6 +70,8 @@ function render(groups: Groups, json: string, { output, namespace }: Values<type
       return base64(json);
     case 'args':
       return nodesFlags(groups).join('\n');
+    case 'priorities':
+      return stringify(priorityConfigMap(groups, namespace), { lineWidth: 0, version: '1.1' }).trimEnd();
     case 'secret': {
       const metadata = { name: SECRET_NAME, namespace };
       const secret = { apiVersion: 'v1', kind: 'Secret', metadata, type: 'Opaque', data: secretData(json, groups) };
@@ -107,15 +112,9 @@ async function readScripts({ file, pools }: Groups, assignments: string[]): Prom
 async function askHetzner(groups: Groups, cloud: Values<typeof cloudVariables>): Promise<Problem[]> {
   const { HCLOUD_TOKEN: token, HCLOUD_ENDPOINT: endpoint, HCLOUD_NETWORK: network } = cloud;
   if (token === undefined) return [];
-  const [{ readOffer }, { Project }, { Transport }, { createLogger }] = await Promise.all([
-    import('../hetzner/offer.js'),
-    import('../hetzner/project.js'),
-    import('../hetzner/transport.js'),
-    import('../worker/log.js'),
-  ]);
-  const transport = new Transport(endpoint, token, createLogger('error', new Set([token]), 2));
+  const [{ readOffer }, { openProject }] = await Promise.all([import('../hetzner/offer.js'), import('./project.js')]);
   try {
-    return checkOffer(groups, await readOffer(new Project(transport, { network, listServersOnBursts: false })));
+    return checkOffer(groups, await readOffer(openProject(endpoint, token, network)));
   } catch (error) {
     throw new Error('the pools could not be checked with Hetzner (unset HCLOUD_TOKEN to do without)', { cause: error });
   }

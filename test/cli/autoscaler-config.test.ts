@@ -47,6 +47,15 @@ describe('without a token', () => {
     expect(sim.log.requests()).toEqual([]);
   });
 
+  it("prints the priority expander's ConfigMap without any boot script", async () => {
+    const { code, stdout } = await lotse([...groups, '--output', 'priorities']);
+    expect(parse(stdout)).toMatchObject({
+      kind: 'ConfigMap',
+      data: { priorities: expect.stringContaining('workers') },
+    });
+    expect(code).toBe(0);
+  });
+
   it('prints the flags without any boot script, and warnings beside them', async () => {
     expect(await lotse(['--file', fixture('kops.yaml'), '--output', 'args', '--autoscaler-version', '1.35.2'])).toEqual(
       {

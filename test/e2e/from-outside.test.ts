@@ -1,10 +1,13 @@
 // The commands as a laptop or a CI job runs them, with a kubeconfig and little else.
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, symlinkSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { beforeAll, describe, expect, test, vi } from 'vitest';
+import { parse } from 'yaml';
 import { serviceSchema, type Service } from '../../kube/objects.js';
 import { applyManifests } from '../../plan/what-if/apply.js';
 import type { ServiceManifest } from '../../plan/what-if/manifests.js';
+import { createLotse } from '../../testkit/stack/lotse.js';
 import { reservePort } from '../../testkit/stack/ports.js';
 import { startKubelet } from '../support/kubelet.js';
 import { accountWith, json } from '../support/operate.js';
@@ -84,7 +87,7 @@ describe('plan -f', () => {
     writeFileSync(file, JSON.stringify(service('web', {}, { [`${prefix}algorithm-type`]: 'random' })));
     expect(await json(stack.lotse, ['plan', '-f', file, ...stack.lotse.args])).toMatchObject({
       code: 1,
-      data: { refused: ['default/web'] },
+      data: { refused: ['service/default/web'] },
     });
   });
 
@@ -178,6 +181,18 @@ describe('--from-cluster', () => {
     expect(stdout + stderr).not.toContain(stack.sim.token);
   });
 
+  test('is the default of `kubectl lotse`, which never starts a controller by itself', async () => {
+    await hccm();
+    const entry = join(stack.dir, 'kubectl-lotse');
+    symlinkSync(fileURLToPath(new URL('../../dist/cli/main.js', import.meta.url)), entry);
+    const plugin = await createLotse(stack.dir, stack.lotse, { entry, env: bare });
+    expect(await plugin.exec(['plan', `--kubeconfig=${stack.cluster.kubeconfig}`])).toMatchObject({
+      code: 0,
+      stderr: expect.stringContaining('Settings from deployment/hcloud-cloud-controller-manager'),
+    });
+    expect(await plugin.exec([])).toMatchObject({ code: 1, stderr: expect.stringMatching(/^Usage: kubectl lotse /) });
+  });
+
   test('prefers a running Lotse to a stopped HCCM, and reads its mounted credentials', async () => {
     await hccm('token', 0);
     const env = [
@@ -193,6 +208,69 @@ describe('--from-cluster', () => {
       stderr: expect.stringContaining('Settings from deployment/lotse in kube-system'),
     });
   });
+});
+
+test('import --from-cluster puts the boot scripts into a Secret, and never replaces one', async () => {
+  const { kube, lotse, cluster } = stack;
+  const script = '#!/bin/sh\njoin --token do-not-print\n';
+  const deploy = (env: object[]) => {
+    const command = ['./cluster-autoscaler', '--nodes=0:5:cpx32:hel1:workers'];
+    const containers = [{ name: 'main', image: 'registry.k8s.io/autoscaling/cluster-autoscaler:v1', command, env }];
+    const labels = { app: 'scaler' };
+    const spec = { selector: { matchLabels: labels }, template: { metadata: { labels }, spec: { containers } } };
+    const deployment = { apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name: 'scaler' }, spec };
+    return kube.apply([deployment], { namespace: 'kube-system' });
+  };
+  const run = () => lotse.exec(['autoscaler-config', 'import', '--from-cluster', `--kubeconfig=${cluster.kubeconfig}`]);
+
+  const config = { imagesForArch: { amd64: 'debian-12' }, nodeConfigs: { workers: { cloudInit: script } } };
+  await deploy([{ name: 'HCLOUD_CLUSTER_CONFIG', value: btoa(JSON.stringify(config)) }]);
+  const { code, stdout, stderr } = await run();
+  expect(parse(stdout).pools, stderr).toMatchObject([
+    { name: 'workers', cloudInitSecret: 'lotse-boot-scripts/workers' },
+  ]);
+  expect(stdout + stderr).not.toContain('do-not-print');
+  expect(code).toBe(0);
+
+  await deploy([{ name: 'HCLOUD_CLOUD_INIT', value: btoa(`${script}reboot\n`) }]);
+  expect(await run()).toMatchObject({
+    code: 1,
+    stdout: '',
+    stderr: expect.stringContaining('another script for workers'),
+  });
+  const secret = await kube.get('/api/v1/namespaces/kube-system/secrets/lotse-boot-scripts');
+  expect(secret).toMatchObject({ data: { workers: btoa(script) } });
+});
+
+test('resources prices what the cluster has, and cleanup deletes only orphans, when told to', async () => {
+  const { sim, lotse } = stack;
+  const { data } = await json(lotse, ['resources', ...lotse.args]);
+  expect(data.resources).toMatchObject([
+    { kind: 'load-balancer', owners: ['service/default/web'], status: 'in use', monthlyPrice: { net: 7.5 } },
+    { kind: 'server', owners: ['node/n1'], status: 'in use', monthlyPrice: { net: expect.any(Number) } },
+  ]);
+
+  const labelsOf = (cluster: string) => ({ 'lotse/cluster': cluster, 'lotse/created': 'true' });
+  sim.floatingIps.add({ name: 'lost', labels: labelsOf(data.clusterId) });
+  const names = () =>
+    [...sim.loadBalancers.list(), ...sim.floatingIps.list(), ...sim.servers.list()].map(({ name }) => name);
+  const before = names();
+  const listed = await json(lotse, ['cleanup', ...lotse.args]);
+  expect(listed).toMatchObject({ code: 2, data: { toDelete: [{ name: 'lost', monthlyPrice: {} }], deleted: [] } });
+  expect(names()).toEqual(before);
+  expect(await json(lotse, ['cleanup', '--yes', ...lotse.args])).toMatchObject({ code: 0 });
+  const remaining = before.filter((name) => name !== 'lost');
+  expect(names()).toEqual(remaining);
+
+  // A cluster that is gone has left a running server behind, with an address on it.
+  const { id } = sim.servers.add({ name: 'left', labels: labelsOf('gone') });
+  sim.floatingIps.add({ name: 'left-ip', labels: labelsOf('gone'), server: id });
+  sim.loadBalancers.add({ name: 'left-lb', labels: labelsOf('gone') });
+  const gone = (...flags: string[]) => json(lotse, ['cleanup', '--cluster-id=gone', ...flags]);
+  expect(await gone('--yes')).toMatchObject({ code: 1, data: { deleted: [] } });
+  expect(names()).toHaveLength(remaining.length + 3);
+  expect(await gone('--yes', '--force')).toMatchObject({ code: 0, data: { toDelete: [], errors: [] } });
+  expect(names()).toEqual(remaining);
 });
 
 test("status and resync reach the leader's Temporal through the API server", async () => {
@@ -226,7 +304,12 @@ test("status and resync reach the leader's Temporal through the API server", asy
   await addPod('lotse-a');
   expect(await failure()).toMatch(/connection refused.* kubectl -n kube-system exec lotse-a -- lotse status/);
   await addPod('lotse-b');
-  expect(await failure([`--kubeconfig=${await accountWith(stack, 'viewer', [list])}`])).toContain('pods/portforward');
+  // Without the right to port-forward, as in a standby's pod, the command says what to run instead.
+  const lease = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', metadata: { name: 'cloud-controller-manager' } };
+  await kube.apply([{ ...lease, spec: { holderIdentity: 'lotse-b_1234' } }], { namespace: 'kube-system' });
+  const readLease = { apiGroups: ['coordination.k8s.io'], resources: ['leases'], verbs: ['get'] };
+  const refusal = await failure(['n1', '--kubeconfig', await accountWith(stack, 'viewer', [list, readLease])]);
+  expect(refusal).toMatch(/pods\/portforward.* kubectl -n kube-system exec lotse-b -- lotse status n1\n$/);
 
   const { stdout, stderr } = await lotse.exec(['status', '--context', 'lotse-stack'], laptop);
   expect(stderr).toMatch(/^Looking at context "lotse-stack" .*\nThe leader is pod kube-system\/lotse-b\n$/);
