@@ -6,6 +6,7 @@ import { isCloudError } from '../hetzner/errors.js';
 import type { Server } from '../hetzner/resources.js';
 import { isPermitted, listHostPods, listWorkloads } from '../kube/inspect.js';
 import { Lease } from '../kube/lease.js';
+import { NODE_LEASE_NAMESPACE } from '../kube/node-leases.js';
 import { messageOf } from '../lib/errors.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
 import { withPriority } from '../lib/work.js';
@@ -14,6 +15,7 @@ import { addressUsersOf, announcerRequirements, judgeAddresses } from '../plan/c
 import { judgeAnswering } from '../plan/checkup/answering.js';
 import { judgeClusterCidr, judgeLimits, judgeNetwork, judgeRobot, judgeToken } from '../plan/checkup/hetzner.js';
 import {
+  heartbeatRequirements,
   judgeHccm,
   judgeKubelets,
   judgePermissions,
@@ -137,8 +139,9 @@ async function checkAddresses({ settings: { controllers, robot }, cluster, proje
   const observer = new Observer({ controllers, cluster, project }, controllers.loadBalancers);
   await Promise.all(observer.world.specs.filter(usesAddresses).map((spec) => observer.load(spec, ANY_AGE)));
   const { world } = observer;
-  const denied = await deniedOf(announcerRequirements(world), cluster);
   const users = addressUsersOf(world);
+  const heartbeats = users.length > 0 ? heartbeatRequirements(NODE_LEASE_NAMESPACE) : [];
+  const denied = await deniedOf([...announcerRequirements(world), ...heartbeats], cluster);
   return [
     ...(denied.length > 0 ? judgePermissions(denied) : []),
     ...judgeAddresses(world, !!robot),

@@ -1,10 +1,11 @@
 import type { WriteRecord } from '../activities/report.js';
 import { goDuration } from '../plan/syntax/values.js';
-import { readRecords } from '../worker/journal/pages.js';
-import { print, table, type OutputOptions } from './output.js';
-import { openTemporal, workflowIdOf, type TemporalOptions } from './workflows.js';
+import { loadHistory } from './history-source.js';
+import type { ClusterChoice } from './local.js';
+import { print, remark, table, toSeconds, type OutputOptions } from './output.js';
+import { workflowIdOf } from './workflows.js';
 
-export interface HistoryOptions extends OutputOptions, TemporalOptions {
+export interface HistoryOptions extends OutputOptions, ClusterChoice {
   since?: string;
 }
 
@@ -12,10 +13,14 @@ type Entry = Omit<WriteRecord, 'id' | 'also'>;
 
 export async function history(object: string | undefined, options: HistoryOptions): Promise<number> {
   const id = object === undefined ? undefined : workflowIdOf(object);
-  const since = options.since === undefined ? undefined : Date.now() - ageOf(options.since);
-  const entries = entriesOf(await readRecords(await openTemporal(options), since), id);
+  const since = options.since === undefined ? -Infinity : Date.now() - ageOf(options.since);
+  const { records, knownSince } = await loadHistory(options);
+  const entries = entriesOf(records, id).filter(({ at }) => Date.parse(at) >= since);
   const scope = `${id ? ` for ${id}` : ''}${options.since ? ` in the last ${options.since}` : ''}`;
   print(entries, options, () => (entries.length > 0 ? lines(entries) : [`No write is on record${scope}`]));
+  if (knownSince !== undefined && Date.parse(knownSince) > since) {
+    remark(`The history begins at ${toSeconds(knownSince)}. Nothing is known of the time before`);
+  }
   return 0;
 }
 
@@ -39,7 +44,7 @@ function lines(entries: Entry[]): string[] {
   return table([
     ['TIME', 'OBJECT', 'CHANGE'],
     ...entries.flatMap(({ at, object, change, cause, result }) => [
-      [at.replace(/\.\d+Z/, 'Z'), object, change],
+      [toSeconds(at), object, change],
       ['', '', `  cause: ${cause}; result: ${result}`],
     ]),
   ]);

@@ -55,6 +55,12 @@ export function requirements(needs: Needs): Requirement[] {
       name: 'kube-system',
       loss: 'Lotse cannot see "lotse pause" without an object, and goes on writing',
     }),
+    ...may(!needs.observe, 'get create patch', {
+      resource: 'configmaps',
+      namespace: needs.leaseNamespace,
+      name: 'lotse-history-0',
+      loss: '"lotse history" lasts only as long as the pod',
+    }),
     ...may(!needs.observe, 'list watch', {
       resource: 'pods',
       namespace: 'kube-system',
@@ -67,6 +73,12 @@ export function requirements(needs: Needs): Requirement[] {
     }),
   ];
   return needs.observe ? all.filter(({ verb }) => ['get', 'list', 'watch'].includes(verb)) : all;
+}
+
+/** For a cluster with Floating or failover IPs: a Node's Lease shows that it has died sooner than its status does. */
+export function heartbeatRequirements(namespace: string): Requirement[] {
+  const loss = 'an address leaves a dead Node after 40 to 50 s instead of 25';
+  return may(true, 'list watch', { group: 'coordination.k8s.io', resource: 'leases', namespace, loss });
 }
 
 /** The Secrets of boot scripts are named in the ConfigMap, so the workflow reports on those. */

@@ -160,6 +160,8 @@ describe('doctor', () => {
     const without = await doctor();
     expect(without.data).toContainEqual(finding('addresses', 'failed', 'No address agent runs'));
     expect(without.code).toBe(2);
+    const reader = await json(lotse, ['doctor', ...readOnly]);
+    expect(reader.data).toContainEqual(finding('addresses', 'warning', 'watch leases in kube-node-lease'));
 
     const containers = [{ name: 'agent', image: 'lotse', args: ['address-agent'] }];
     const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };

@@ -1,9 +1,8 @@
 // The questions of an operator on call, each answered by one command.
 import { beforeAll, describe, expect, test } from 'vitest';
 import type { WriteRecord } from '../../activities/report.js';
-import { HOUR } from '../../lib/time.js';
 import { waitFor } from '../../testkit/stack/index.js';
-import { listPages, PageWriter, readRecords } from '../../worker/journal/pages.js';
+import { fetchHistory } from '../../worker/journal/history.js';
 import {
   areListed,
   currentStatus,
@@ -14,10 +13,8 @@ import {
   resync,
   routesOf,
   statusOf,
-  targetsOf,
 } from '../support/observe.js';
-import { isServed, json } from '../support/operate.js';
-import { slow } from '../support/scale.js';
+import { json } from '../support/operate.js';
 import { useStack } from '../support/use-stack.js';
 
 const stack = useStack();
@@ -25,9 +22,11 @@ const web = 'service/default/web';
 const workflows = ['node/w1', 'node/w2', 'node/w3', web];
 const selector = 'load-balancer.hetzner.cloud/node-selector';
 
-const records = () => readRecords(stack.temporal.client);
+const records = async () => (await fetchHistory(stack.lotse.env.HCLOUD_METRICS_ADDRESS!)).records;
 const recorded = (record: Partial<Record<keyof WriteRecord, unknown>>) =>
   expect.poll(records).toContainEqual(expect.objectContaining(record));
+/** The listing that `lotse status` reads can lag by a moment, so poll this. */
+const firstRow = async () => (await stack.lotse.exec(['status'])).stdout.split('\n')[1];
 const condition = async () =>
   (await stack.kube.getService('web'))?.status?.conditions?.find(({ type }) => type === 'lotse/Healthy');
 
@@ -56,8 +55,9 @@ describe('does it serve?', () => {
 
     const firewall = sim.loadBalancers.failChecks(() => true, { detail: 'layer4_timeout' });
     expect(await requestsOfSweep()).toBe(idle);
+    await expect.poll(firstRow).toMatch(/^service\/default\/web +ready +unhealthy \(0\/3, \d+s ago\) /);
     const { code, stdout } = await lotse.exec(['status']);
-    expect(stdout).toMatch(/^service\/default\/web +ready .*Port 80 has no healthy target.*w1, w2, w3.*firewall/m);
+    expect(stdout).toMatch(/Port 80 has no healthy target.*w1, w2, w3.*firewall/);
     expect(code).toBe(2);
     expect(await currentStatus(stack, web)).toMatchObject({ lastPassAt, targets: { healthy: 0, total: 3 } });
     expect(await condition()).toMatchObject({ status: 'False', reason: 'NoHealthyTarget' });
@@ -74,7 +74,11 @@ describe('does it serve?', () => {
     stack.sim.servers.update('w1', { status: 'off' });
     await stack.kube.setReady('w1', 'Unknown');
     await expect.poll(() => statusOf(stack, 'node/w1')).toMatchObject({ problems: [{ reason: 'ServerShutDown' }] });
-    expect((await stack.lotse.exec(['status', 'w1'])).stdout).toMatch(/^node\/w1 .* is off: power it on/m);
+    await expect.poll(firstRow).toMatch(/^node\/w1 +ready +unhealthy .* is off: power it on/);
+    expect(await json(stack.lotse, ['status', 'w1'])).toMatchObject({
+      code: 2,
+      data: [{ health: { status: 'False' } }],
+    });
     stack.sim.servers.update('w1', { status: 'running' });
     await stack.kube.setReady('w1', true);
     await expect.poll(() => statusOf(stack, 'node/w1')).toMatchObject({ state: 'ready', problems: [] });
@@ -126,33 +130,6 @@ describe('what changed, and why?', () => {
     await recorded({ change, cause: 'resync' });
   });
 
-  test('kill -9 loses neither a write that is under way nor one that was not yet copied', async () => {
-    const { kube, lotse, sim, temporal } = stack;
-    const held = sim.faults.hold({ path: '*/add_target' }, 'after');
-    await kube.patchNode('w3', { metadata: { labels: { edge: 'true' } } });
-    await held.reached;
-    await lotse.kill();
-    held.clear();
-    // As if no batch had ever arrived.
-    const before = await records();
-    for (const { workflowId } of await listPages(temporal.client))
-      await temporal.client.workflow.getHandle(workflowId).terminate();
-    expect(await records()).toEqual([]);
-
-    await lotse.start();
-    const lost = {
-      object: 'node/w3',
-      also: web,
-      cause: 'Node w3 got the label edge=true',
-      result: expect.stringMatching(/^unconfirmed/),
-    };
-    await recorded(lost);
-    const after = await records();
-    expect(after).toEqual(expect.arrayContaining(before));
-    expect(after).toHaveLength(before.length + 1);
-    expect(await targetsOf(stack, 'web')).toHaveLength(3);
-  });
-
   test("it outlasts the object, and has every write in Hetzner's log", async () => {
     const { kube, lotse, sim } = stack;
     await kube.deleteNode('w2');
@@ -174,15 +151,14 @@ describe('what changed, and why?', () => {
     );
   });
 
-  test("the direct path's writes are listed once Temporal is back", slow, async () => {
-    const { lotse, temporal } = stack;
-    await Promise.all([lotse.kill(), temporal.kill()]);
-    await lotse.start({ env: { LOTSE_DIRECT_PATH_AFTER: '1s' } });
-    await stack.join('w4');
-    await isServed(stack, 'w4');
-    await temporal.start();
-    const cause = 'Node w4 joined, and Temporal is unreachable';
-    await recorded({ object: 'node/w4', change: expect.stringMatching(/^add the route/), cause, result: 'done' });
+  test('from outside, it is read from Kubernetes, and says since when it knows', async () => {
+    const fromCluster = () => stack.lotse.exec(['history', 'w2', `--kubeconfig=${stack.cluster.kubeconfig}`]);
+    await stack.lotse.stop();
+    expect(await fromCluster()).toMatchObject({
+      code: 0,
+      stdout: expect.stringContaining('Node w2 was deleted'),
+      stderr: expect.stringMatching(/The history begins at 20\S+Z/),
+    });
   });
 
   test('a bad --since is refused', async () => {
@@ -190,41 +166,5 @@ describe('what changed, and why?', () => {
       code: 1,
       stderr: expect.stringContaining('--since is "2": it must be a duration with a unit'),
     });
-  });
-});
-
-describe('the store', () => {
-  const numbered = (n: number, age = 0): WriteRecord[] => [
-    {
-      id: `n${n}`,
-      at: new Date(Date.now() - age).toISOString(),
-      object: 'sweep',
-      change: `${n}`,
-      cause: '',
-      result: '',
-    },
-  ];
-  const changes = async (since?: number) =>
-    (await readRecords(stack.temporal.client, since)).map(({ change }) => Number(change));
-
-  beforeAll(() => stack.lotse.kill());
-
-  test('drops its oldest page when it is full', async () => {
-    const writer = new PageWriter(stack.temporal.client, HOUR, 1);
-    for (let n = 0; n < 18; n++) await writer.append(numbered(n));
-    expect(await changes()).toEqual(Array.from({ length: 16 }, (_, n) => n + 2));
-  });
-
-  test('hides what is too old, lists a batch that came twice once, and lets Temporal end an old page', async () => {
-    const { client } = stack.temporal;
-    const writer = new PageWriter(client, HOUR);
-    const batch = [...numbered(100, 2 * HOUR), ...numbered(101, HOUR / 2)];
-    await writer.append(batch);
-    await writer.append(batch);
-    expect((await changes()).filter((n) => n >= 100)).toEqual([101]);
-    expect(await changes(Date.now() - HOUR / 4)).not.toContain(101);
-
-    await new PageWriter(client, 1000).append(numbered(102));
-    await expect.poll(async () => (await listPages(client)).length).toBe(15);
   });
 });
