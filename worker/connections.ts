@@ -5,6 +5,8 @@ import { Transport } from '../hetzner/transport.js';
 import { KubeApi } from '../kube/api.js';
 import { Cluster } from '../kube/cluster.js';
 import { Credentials } from './credentials.js';
+import { Journal } from './journal/journal.js';
+import { Pages } from './journal/pages.js';
 import { createLogger } from './log.js';
 import type { Settings } from './settings/settings.js';
 
@@ -15,6 +17,7 @@ export interface Connections {
   log: Logger;
   cluster: Cluster;
   project: () => Project;
+  journal: Journal;
 }
 
 /**
@@ -42,12 +45,14 @@ export function connect(
     }
     return current.project;
   };
+  const api = new KubeApi(settings.kubeConfig, beforeWrite);
   return {
     settings,
     credentials,
     log,
-    cluster: new Cluster(new KubeApi(settings.kubeConfig, beforeWrite), log),
+    cluster: new Cluster(api, log),
     project,
+    journal: new Journal(new Pages(api, settings.leaseNamespace), settings.historyRetention, log),
   };
 }
 

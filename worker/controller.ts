@@ -23,10 +23,11 @@ import type { EmbeddedTemporal } from './embedded-temporal.js';
 import { watchEmbedded } from './embedded-watchdog.js';
 import { stuckParts } from './health.js';
 import type { Probes } from './http.js';
-import { Journal } from './journal/journal.js';
+import { keepJournal } from './journal/recover.js';
 import { MIGRATION_LEASE, migrateRuns } from './migration.js';
 import { NamespaceClaim } from './namespace-claim.js';
 import { noEvents, observingRobot, robotNotAsked } from './observer.js';
+import { ServiceNotes } from './service-notes.js';
 import { retryOrphans } from './takeover.js';
 import { createClient, promptly, runningWorkflows } from './temporal-client.js';
 import { TemporalMonitor } from './temporal-monitor.js';
@@ -39,7 +40,7 @@ export async function runController(
   probes: Probes,
   stop: AbortSignal,
 ): Promise<void> {
-  const { settings, credentials, cluster, project, log } = connections;
+  const { settings, credentials, cluster, project, journal, log } = connections;
   const { controllers, temporal } = settings;
   const address = embedded?.address ?? temporal.address ?? '';
   const { observe } = controllers;
@@ -62,14 +63,12 @@ export async function runController(
   const robotCaller = access && new RobotCaller(access, robotWorkflow(client, seals), { events, log });
   const robot = settings.robot && (robotCaller ?? robotNotAsked);
   const parts = { controllers, cluster, project, log, robot, robotCaller };
-  const journal = new Journal(client, settings.historyRetention, log);
-  const starter = new Starter(
-    { ...parts, events, turns: new Turns(), keep: journal.add },
-    kinds,
-    client,
-    settingsRevision,
-    stop,
-  );
+  const notes = new ServiceNotes(client);
+  const keep: Context['keep'] = (record) => {
+    journal.add(record);
+    notes.add(record);
+  };
+  const starter = new Starter({ ...parts, events, turns: new Turns(), keep }, kinds, client, settingsRevision, stop);
   const { context } = starter;
 
   const monitor = new TemporalMonitor(client, starter.singletons, context.wake, log, () => claim.check());
@@ -98,15 +97,17 @@ export async function runController(
   const isTemporalLost = (): boolean =>
     monotonicNow() - (monitor.unreachableSince ?? Infinity) >= settings.directPathAfter;
   void monitor.run(stop);
-  void journal.run(() => monitor.unreachableSince === undefined, stop);
+  const isReachable = (): boolean => monitor.unreachableSince === undefined;
+  if (!observe) void keepJournal(journal, client, isReachable, log, stop);
   const followOutages = async (): Promise<void> => {
     if (!directPath.isActive) await monitor.untilUnreachable();
     directPath.tick(isTemporalLost(), stop);
   };
   if (!observe) void repeat(SECOND, stop, followOutages);
   void followCredentials(connections, context, stop);
-  if (embedded) void resumeAfterCrash(client, () => monitor.unreachableSince === undefined, log, stop);
-  await worker.run(() => monitor.unreachableSince === undefined, stop);
+  if (embedded) void resumeAfterCrash(client, isReachable, log, stop);
+  await worker.run(isReachable, stop);
+  await journal.save();
 }
 
 /** An embedded Temporal ends with its Lotse, so whoever worked on this database before this process began is dead. */

@@ -5,7 +5,8 @@ import { createSecureContext } from 'node:tls';
 import type { Logger } from 'pino';
 import { collectDefaultMetrics, register } from 'prom-client';
 import { messageOf } from '../lib/errors.js';
-import { isInsideCluster, type NodeAddresses } from './access.js';
+import { isInsideCluster, isLocalRequest, type NodeAddresses } from './access.js';
+import type { History } from './journal/history.js';
 import type { SecurePort } from './settings/settings.js';
 
 /** Each returns what is wrong, or nothing. */
@@ -14,24 +15,19 @@ export interface Probes {
   readiness: () => string[];
 }
 
-/** Serves /metrics, /healthz and /readyz. As with HCCM, a port that is taken is no reason to stop. */
-export function serveHttp(
-  address: { host?: string; port: number },
-  probes: Probes,
-  nodes: () => NodeAddresses[],
-  log: Logger,
-): Server {
+/** What the metrics port shows. */
+export interface Sources {
+  probes: Probes;
+  nodes: () => NodeAddresses[];
+  history: () => Promise<History>;
+}
+
+/** Serves /metrics, /healthz, /readyz and /history. As with HCCM, a port that is taken is no reason to stop. */
+export function serveHttp(address: { host?: string; port: number }, sources: Sources, log: Logger): Server {
   // The default of 10 ms would wake an idle process a hundred times a second.
   collectDefaultMetrics({ eventLoopMonitoringPrecision: 500 });
   const server = createServer((request, response) => {
-    if (pathOf(request) !== '/metrics') answerProbe(probes, request, response);
-    else {
-      const isInside = isInsideCluster(request.socket.remoteAddress ?? '', nodes());
-      (isInside ? register.metrics() : metricsForOutsiders()).then(
-        (text) => reply(response, 200, text, register.contentType),
-        (error: unknown) => reply(response, 500, messageOf(error)),
-      );
-    }
+    answer(sources, request, response).catch((error: unknown) => reply(response, 500, messageOf(error)));
   });
   server.on('error', (error) =>
     log.error(
@@ -40,6 +36,20 @@ export function serveHttp(
     ),
   );
   return server.listen(address);
+}
+
+async function answer(
+  { probes, nodes, history }: Sources,
+  request: IncomingMessage,
+  response: ServerResponse,
+): Promise<void> {
+  const path = pathOf(request);
+  if (path === '/metrics') {
+    const isInside = isInsideCluster(request.socket.remoteAddress ?? '', nodes());
+    reply(response, 200, await (isInside ? register.metrics() : metricsForOutsiders()), register.contentType);
+  } else if (path === '/history' && isLocalRequest(request)) {
+    reply(response, 200, JSON.stringify(await history()), 'application/json');
+  } else answerProbe(probes, request, response);
 }
 
 /** What HCCM shows to anybody too. Lotse's own metrics name Services, Nodes and addresses. */

@@ -24,7 +24,7 @@ export async function run(args: string[]): Promise<number> {
     ? connect(settings, 'stdout', () => refuseWrite(log), LEFT_TO_OTHERS)
     : connect(settings, 'stdout', () => leadership?.checkDeadline());
   const leadership: Leadership | undefined = electionOf(connections);
-  const { log } = connections;
+  const { log, cluster, journal } = connections;
   const stopping = new AbortController();
   setMaxListeners(0, stopping.signal);
   for (const signal of ['SIGTERM', 'SIGINT'] as const) process.once(signal, () => stopping.abort());
@@ -41,7 +41,8 @@ export async function run(args: string[]): Promise<number> {
   for (const warning of settings.warnings) log.warn(warning);
 
   const probes: Probes = { liveness: () => [], readiness: () => ['starting'] };
-  if (settings.listen) serveHttp(settings.listen, probes, () => connections.cluster.nodes.all, log);
+  const sources = { probes, nodes: () => cluster.nodes.all, history: () => journal.read() };
+  if (settings.listen) serveHttp(settings.listen, sources, log);
   if (settings.securePort) void serveHttps(settings.securePort, probes, log);
   const overdue = once(stopping.signal).then(() => pause(SHUTDOWN_LIMIT));
   const refusal = await Promise.race([verifyToken(connections), once(stopping.signal)]);

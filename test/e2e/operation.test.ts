@@ -1,7 +1,7 @@
 // A running Lotse: its commands, its metrics and its secrets.
 import { renameSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, describe, expect, test } from 'vitest';
+import { beforeAll, describe, expect, test, vi } from 'vitest';
 import { metricsIn, queries } from '../packaging/queries.js';
 import { areListed, loadBalancerOf, nextSweep, reaches, resync, routesOf } from '../support/observe.js';
 import { isServed, json, metric, probe } from '../support/operate.js';
@@ -58,11 +58,18 @@ describe('status', () => {
     await reaches(stack, 'node/detached', 'failed');
     await reaches(stack, 'service/default/odd', 'blocked');
     await areListed(stack, ['node/detached', 'service/default/odd']);
-    const { code, stdout } = await stack.lotse.exec(['status']);
-    expect(stdout).toMatch(/^OBJECT +STATE +SERVER +NEXT ATTEMPT +LAST ERROR$/m);
-    expect(stdout).toMatch(/^node\/detached +(failed +hcloud:\S+ +20\S+Z|working .*) +Server "detached" .*attach it$/m);
-    expect(stdout).toMatch(/^service\/default\/odd +blocked +- +- +.*algorithm-type is "ran\\u009b2Jdom"/m);
-    expect(code).toBe(2);
+    // The listing of all workflows lags a moment.
+    await vi.waitFor(async () => {
+      const { code, stdout } = await stack.lotse.exec(['status']);
+      expect(stdout).toMatch(/^OBJECT +STATE +HEALTH +SERVER +NEXT ATTEMPT +MESSAGE$/m);
+      expect(stdout).toMatch(
+        /^node\/detached +(failed +\S+ +hcloud:\S+ +20\S+Z|working .*) +Server "detached" .*attach it$/m,
+      );
+      expect(stdout).toMatch(
+        /^service\/default\/odd +blocked +(-|unknown.*ago\)) +- +- +.*algorithm-type is "ran\\u009b2Jdom"/m,
+      );
+      expect(code).toBe(2);
+    }, 30_000);
   });
 
   test('shows one object with its last changes', async () => {

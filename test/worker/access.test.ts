@@ -7,7 +7,8 @@ import { serveHttp } from '../../worker/http.js';
 
 const node = { addresses: [{ type: 'ExternalIP', address: '203.0.113.7' }], podCidrs: ['2001:db8:7::/64'] };
 const probes = { liveness: () => [], readiness: () => [] };
-const server = serveHttp({ host: '127.0.0.1', port: 0 }, probes, () => [node], pino({ enabled: false }));
+const sources = { probes, nodes: () => [node], history: async () => ({ records: [] }) };
+const server = serveHttp({ host: '127.0.0.1', port: 0 }, sources, pino({ enabled: false }));
 
 beforeAll(async () => {
   if (!server.listening) await once(server, 'listening');
@@ -38,4 +39,12 @@ test.each([
   expect(text).toMatch(/^hcloud_api_requests_total\{/m);
   expect([text.includes('checkout'), /^lotse_/m.test(text)]).toEqual([seesNames, seesNames]);
   expect((await getFrom(peer, '/readyz')).status).toBe(200);
+});
+
+test.each([
+  ['127.0.0.1', 200],
+  ['10.244.1.5', 404],
+  ['198.51.100.1', 404],
+])('/history answers %s with %i', async (peer, status) => {
+  expect((await getFrom(peer, '/history')).status).toBe(status);
 });

@@ -6,7 +6,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import axios from 'axios';
 import { pino } from 'pino';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MINUTE } from '../../lib/time.js';
 import { stuckParts } from '../../worker/health.js';
 import { serveHttp, serveHttps } from '../../worker/http.js';
@@ -26,7 +26,11 @@ test.each([
 
 test('/healthz answers 503 and says what is stuck', async () => {
   const probes = { liveness: () => ['the worker is stuck'], readiness: () => [] };
-  const server = serveHttp({ host: '127.0.0.1', port: 0 }, probes, () => [], pino({ enabled: false }));
+  const server = serveHttp(
+    { host: '127.0.0.1', port: 0 },
+    { probes, nodes: () => [], history: vi.fn() },
+    pino({ enabled: false }),
+  );
   onTestFinished(() => void server.close());
   await once(server, 'listening');
   const get = async (path: string) => {

@@ -1,93 +1,95 @@
-// Copies the record of each write to where it outlasts its workflow. That happens in batches, and no activity waits for it.
+// Keeps the record of each write in Kubernetes, where it outlasts the pod. No activity waits for that.
 import { EventEmitter, once } from 'node:events';
-import type { Client } from '@temporalio/client';
+import { Mutex } from 'async-mutex';
 import type { Logger } from 'pino';
 import type { WriteRecord } from '../../activities/report.js';
-import { DONE } from '../../activities/task.js';
+import { isKubeError } from '../../kube/api.js';
 import { messageOf } from '../../lib/errors.js';
-import { repeat, SECOND } from '../../lib/time.js';
-import { parseWorkflowId } from '../../lib/workflow-ids.js';
-import type { Note } from '../../workflows/messages.js';
-import { promptly } from '../temporal-client.js';
-import { PageWriter } from './pages.js';
-import { uncopiedRecords } from './recover.js';
+import { MINUTE, pause, SECOND } from '../../lib/time.js';
+import { historyOf, type History } from './history.js';
+import { recordsOn, type Page, type Pages } from './pages.js';
 
-const INTERVAL = SECOND / 2;
-const BATCH_SIZE = 100;
-/** While Temporal is away, the direct path's records wait here. The log has those that do not fit. */
-const MAX_WAITING = 10_000;
-const RECOVERY_ATTEMPTS = 3;
+/** How long a batch fills. */
+const BATCH_TIME = SECOND;
+/** What is kept in memory while it cannot be stored. The log has the older records. */
+const MAX_UNSAVED = 10_000;
 
 export class Journal {
-  private readonly waiting: WriteRecord[] = [];
-  /** What Nodes have changed in a Service's load balancer, by the ID of the Service's workflow. */
-  private readonly forServices = new Map<string, string[]>();
-  private readonly pages: PageWriter;
+  /** In the order in which they are to be stored. */
+  private unsaved = new Set<WriteRecord>();
   private readonly events = new EventEmitter();
-  private recoveriesLeft = RECOVERY_ATTEMPTS;
-  private lastError?: string;
+  private readonly saving = new Mutex();
+  private readonly startedAt = new Date().toISOString();
+  private lastError?: unknown;
 
   constructor(
-    private readonly client: Client,
-    private readonly retention: number,
+    private readonly pages: Pages,
+    readonly retention: number,
     private readonly log: Logger,
-  ) {
-    this.pages = new PageWriter(client, retention);
+  ) {}
+
+  add(record: WriteRecord): void {
+    this.unsaved.add(record);
+    this.events.emit('added');
   }
 
-  readonly add = (record: WriteRecord): void => {
-    if (this.waiting.length < MAX_WAITING) this.waiting.push(record);
-    const { also, change, result } = record;
-    if (also !== undefined && parseWorkflowId(also).type === 'service' && result === DONE)
-      this.forServices.set(also, [...(this.forServices.get(also) ?? []), change].slice(-BATCH_SIZE));
+  /** For the records of an earlier process, which go before this one's. */
+  addEarlier(records: WriteRecord[]): void {
+    this.unsaved = new Set([...records, ...this.unsaved]);
     this.events.emit('added');
-  };
+  }
 
-  /** What still waits at `stop` is left to the next process, as after a crash. */
-  async run(isReachable: () => boolean, stop: AbortSignal): Promise<void> {
-    await repeat(INTERVAL, stop, async () => {
-      if (this.waiting.length + this.forServices.size + this.recoveriesLeft === 0) {
-        // The pause that follows lets the batch fill, and the activity end first.
-        await once(this.events, 'added');
-        return;
-      }
-      if (!isReachable()) return;
+  async read(): Promise<History> {
+    // First, or a record that is stored meanwhile would be in neither place.
+    const unsaved = [...this.unsaved];
+    const { records, knownSince = this.startedAt } = await historyOf(await this.readPages(), unsaved, this.retention);
+    return { records, knownSince };
+  }
+
+  /** The records of the newest page. */
+  async lastSaved(): Promise<WriteRecord[]> {
+    const page = (await this.readPages()).at(-1);
+    return page ? recordsOn(page) : [];
+  }
+
+  /** Stores in batches until `stop`. While nothing is added, it does nothing. */
+  async run(stop: AbortSignal): Promise<void> {
+    while (!stop.aborted) {
+      if (this.unsaved.size === 0) await once(this.events, 'added', { signal: stop }).catch(() => undefined);
+      await pause(isKubeError(this.lastError, 403) ? MINUTE : BATCH_TIME, stop);
+      await this.save();
+    }
+  }
+
+  /** Whether all that has been added so far is now stored. */
+  save(): Promise<boolean> {
+    return this.saving.runExclusive(async () => {
       try {
-        await Promise.all([this.copy(), this.tellOneService()]);
+        for (let batch = [...this.unsaved]; batch.length > 0;) {
+          const stored = await this.pages.append(batch, this.retention);
+          for (const record of stored) this.unsaved.delete(record);
+          batch = batch.slice(stored.length);
+        }
         this.lastError = undefined;
       } catch (error) {
-        const message = messageOf(error);
-        if (message !== this.lastError && !stop.aborted)
-          this.log.warn({ error: message }, 'Could not store the history of writes');
-        this.lastError = message;
+        if (this.lastError === undefined) this.warnOf(error);
+        this.lastError = error;
+        this.unsaved = new Set([...this.unsaved].slice(-MAX_UNSAVED));
       }
+      return this.lastError === undefined;
     });
   }
 
-  private async copy(): Promise<void> {
-    // This comes first, for it goes by the last record that is on a page.
-    if (this.recoveriesLeft > 0) {
-      this.recoveriesLeft--;
-      const found = await uncopiedRecords(this.client, this.retention);
-      const known = new Set(this.waiting.map(({ id }) => id));
-      this.waiting.unshift(...found.filter(({ id }) => !known.has(id)).slice(-MAX_WAITING));
-      this.recoveriesLeft = 0;
-    }
-    for (let batches = Math.ceil(this.waiting.length / BATCH_SIZE); batches > 0; batches--) {
-      const batch = this.waiting.slice(0, BATCH_SIZE);
-      await this.pages.append(batch);
-      this.waiting.splice(0, batch.length);
-    }
+  private warnOf(error: unknown): void {
+    if (isKubeError(error, 403))
+      this.log.warn('Lotse may not write the ConfigMaps lotse-history-*, so its history ends with the pod: grant that');
+    else this.log.warn({ error: messageOf(error) }, 'Could not store the record of writes, and will try again');
   }
 
-  /** One at a time, so that a hundred Nodes that join ten load balancers cost two signals a second. */
-  private async tellOneService(): Promise<void> {
-    const [next] = this.forServices;
-    if (!next) return;
-    const [id, changes] = next;
-    this.forServices.delete(id);
-    const send = (): Promise<void> => this.client.workflow.getHandle(id).signal<[Note]>('note', { changes });
-    // It is only for show, so one that is lost is not sent again.
-    await promptly(this.client, send).catch(() => undefined);
+  private readPages(): Promise<Page[]> {
+    return this.pages.list().catch((error: unknown) => {
+      if (isKubeError(error, 403)) return [];
+      throw error;
+    });
   }
 }

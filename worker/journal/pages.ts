@@ -1,139 +1,109 @@
-// The store behind `lotse history`: a ring of workflows, `lotse-history/0` to `/15`, whose signals are batches of records.
-//
-// No worker runs them. A batch so costs one call and one event, there is no code to replay, and the server itself
-// ends a page whose records are all too old. Their own task queue keeps them apart from the workflows that do work.
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+// Where the record of writes is kept: a ring of ConfigMaps, `lotse-history-0` to `-15`, each a gzipped file of JSON lines.
+// When the last is full, the oldest is overwritten. The chart's Role names each of them.
+import { promisify } from 'node:util';
+import { gunzip, gzip } from 'node:zlib';
+import { z } from 'zod';
 import type { WriteRecord } from '../../activities/report.js';
-import { LOST_WORKER } from '../../activities/task.js';
-import { HOUR } from '../../lib/time.js';
-import { promptly } from '../temporal-client.js';
-import { eventsSince, recordsIn } from './events.js';
+import { asApply, ifFound, parseReply, type KubeApi } from '../../kube/api.js';
+import { CoreV1Api } from '../../kube/client-node.js';
+import { recordSchema } from './records.js';
 
-/** The type and task queue of a page, and the start of its ID. */
-const PAGE = 'lotse-history';
-const SIGNAL = 'writes';
 const PAGES = 16;
-/** Temporal allows a run 10,000 signals. Even with one record in each, this many bytes are reached first. */
-const PAGE_BYTES = 2 * 1024 * 1024;
-/** What an event takes beside its payload, rounded up. */
-const EVENT_BYTES = 200;
-/** A page takes records for this share of the retention, which is how long a record may outstay it. */
-const OPEN_FOR = 1 / 7;
-/** With that share on top, the longest retention would overflow the server's durations. */
-const CENTURY = 100 * 365 * 24 * HOUR;
+/** Before compression. With the record that fills a page, even random text stays under the 1 MiB of a ConfigMap. */
+const PAGE_BYTES = 900_000;
+const FILE = 'records.jsonl.gz';
 
 export interface Page {
-  slot: number;
-  workflowId: string;
-  runId: string;
-  openedAt: number;
-  bytes: number;
+  /** Counts up for ever. The page is in the ConfigMap of this number modulo `PAGES`. */
+  number: number;
+  resourceVersion: string;
+  /** LOTSE_HISTORY_RETENTION of the Lotse that wrote it, for readers that do not have its settings. */
   retention: number;
+  file: Buffer;
 }
 
-/** Oldest first. */
-export async function listPages(client: Client): Promise<Page[]> {
-  const pages = await Promise.all(Array.from({ length: PAGES }, (_, slot) => describe(client, slot)));
-  return pages.filter((page) => page !== undefined).sort((a, b) => a.openedAt - b.openedAt);
-}
+const pageSchema: z.ZodType<Page> = z
+  .object({
+    metadata: z.object({ resourceVersion: z.string() }),
+    data: z.object({ number: z.coerce.number().int().min(0), retention: z.coerce.number() }),
+    binaryData: z.object({ [FILE]: z.string() }),
+  })
+  .transform(({ metadata, data, binaryData }) => ({
+    ...metadata,
+    ...data,
+    file: Buffer.from(binaryData[FILE], 'base64'),
+  }));
 
-/** Every record since then that is still kept, oldest first. */
-export async function readRecords(client: Client, since = 0): Promise<WriteRecord[]> {
-  const pages = await listPages(client);
-  const from = Math.max(since, Date.now() - (pages.at(-1)?.retention ?? 0));
-  // A batch whose reply was lost is sent again, and a retry may doubt a write that is on record.
-  const byId = new Map<string, WriteRecord>();
-  for (const page of pages) {
-    const batches: WriteRecord[][] = [];
-    for await (const batch of batchesOf(client, page, from, 500)) batches.push(batch);
-    for (const record of batches.reverse().flat())
-      if (!byId.has(record.id) || record.result !== LOST_WORKER) byId.set(record.id, record);
-  }
-  return [...byId.values()]
-    .filter(({ at }) => Date.parse(at) >= from)
-    .sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
-}
+const nameOf = (pageNumber: number): string => `lotse-history-${pageNumber % PAGES}`;
 
-export async function lastBatch(client: Client): Promise<WriteRecord[]> {
-  const page = (await listPages(client)).at(-1);
-  if (page) for await (const batch of batchesOf(client, page, 0, 5)) return batch;
-  return [];
-}
-
-/** Only the leader has one, so the pages have one writer. */
-export class PageWriter {
-  private page?: Page;
+export class Pages {
+  private readonly core: CoreV1Api;
+  /** The newest page, as this process last wrote it. */
+  private newest?: Page;
 
   constructor(
-    private readonly client: Client,
-    private readonly retention: number,
+    api: KubeApi,
+    private readonly namespace: string,
     private readonly pageBytes: number = PAGE_BYTES,
-  ) {}
-
-  async append(records: WriteRecord[]): Promise<void> {
-    const { client, retention } = this;
-    const page = this.page ?? (await listPages(client)).at(-1);
-    // After a failure the page may have been opened all the same, or be gone with Temporal's database.
-    this.page = undefined;
-    const bytes = Buffer.byteLength(JSON.stringify(records)) + EVENT_BYTES;
-    const hasRoom =
-      page?.retention === retention &&
-      page.bytes + bytes <= this.pageBytes &&
-      Date.now() < page.openedAt + retention * OPEN_FOR;
-    if (hasRoom) {
-      await promptly(client, () => client.workflow.getHandle(page.workflowId, page.runId).signal(SIGNAL, { records }));
-      this.page = { ...page, bytes: page.bytes + bytes };
-    } else this.page = await this.open(page ? (page.slot + 1) % PAGES : 0, records, bytes);
+  ) {
+    this.core = api.client(CoreV1Api);
   }
 
-  /** Ends the oldest page if that still has the slot. */
-  private async open(slot: number, records: WriteRecord[], bytes: number): Promise<Page> {
-    const { client, retention } = this;
-    const openedAt = Date.now();
-    const { workflowId, signaledRunId } = await promptly(client, () =>
-      client.workflow.signalWithStart(PAGE, {
-        workflowId: `${PAGE}/${slot}`,
-        taskQueue: PAGE,
-        workflowIdConflictPolicy: 'TERMINATE_EXISTING',
-        workflowExecutionTimeout: Math.min(Math.ceil(retention * (1 + OPEN_FOR)), CENTURY),
-        memo: { retention },
-        staticSummary: 'Never runs. Its signals are the writes that `lotse history` lists.',
-        signal: SIGNAL,
-        signalArgs: [{ records }],
-      }),
-    );
-    return { slot, workflowId, runId: signaledRunId, openedAt, bytes, retention };
-  }
-}
-
-async function describe(client: Client, slot: number): Promise<Page | undefined> {
-  try {
-    const handle = client.workflow.getHandle(`${PAGE}/${slot}`);
-    const {
-      workflowId,
-      runId,
-      status,
-      startTime,
-      historySize = 0,
-      memo,
-    } = await promptly(client, () => handle.describe());
-    if (status.name !== 'RUNNING') return undefined;
-    return {
-      slot,
-      workflowId,
-      runId,
-      openedAt: startTime.getTime(),
-      bytes: historySize,
-      retention: Number(memo?.retention),
+  /** Oldest first. A ConfigMap that is no page, as after an edit by hand, is passed over. */
+  async list(): Promise<Page[]> {
+    const read = (slot: number): Promise<Page | undefined> => {
+      const reply = this.core.readNamespacedConfigMapWithHttpInfo({ namespace: this.namespace, name: nameOf(slot) });
+      return ifFound(parseReply(reply, pageSchema.optional().catch(undefined)));
     };
-  } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
-    throw error;
+    const pages = await Promise.all(Array.from({ length: PAGES }, (_, slot) => read(slot)));
+    return pages.filter((page) => page !== undefined).sort((a, b) => a.number - b.number);
+  }
+
+  /** Stores as many of the first records as fit on one page, and returns those. */
+  async append(records: WriteRecord[], retention: number): Promise<WriteRecord[]> {
+    const newest = this.newest ?? (await this.list()).at(-1);
+    // After a failure, the page may have been written all the same, or by another replica.
+    this.newest = undefined;
+    const present = newest ? await textOf(newest) : Buffer.alloc(0);
+    const open = present.length < this.pageBytes ? newest : undefined;
+    const lines = open ? [present] : [];
+    let bytes = open ? present.length : 0;
+    const stored: WriteRecord[] = [];
+    for (const record of records) {
+      if (bytes >= this.pageBytes) break;
+      const line = Buffer.from(`${JSON.stringify(record)}\n`);
+      lines.push(line);
+      bytes += line.length;
+      stored.push(record);
+    }
+
+    const number = open?.number ?? (newest ? newest.number + 1 : 0);
+    const file = await promisify(gzip)(Buffer.concat(lines));
+    this.newest = await this.write({ number, retention, file }, open?.resourceVersion);
+    return stored;
+  }
+
+  /** Unlike a POST, server-side apply names what it creates, which lets the Role allow these ConfigMaps alone. */
+  private write({ number, retention, file }: Omit<Page, 'resourceVersion'>, resourceVersion?: string): Promise<Page> {
+    const name = nameOf(number);
+    const body = {
+      apiVersion: 'v1',
+      kind: 'ConfigMap',
+      metadata: { name, resourceVersion, labels: { 'app.kubernetes.io/managed-by': 'lotse' } },
+      data: { number: String(number), retention: String(retention) },
+      binaryData: { [FILE]: file.toString('base64') },
+    };
+    const request = { namespace: this.namespace, name, body, fieldManager: 'lotse', force: true };
+    return parseReply(this.core.patchNamespacedConfigMapWithHttpInfo(request, asApply), pageSchema);
   }
 }
 
-/** Newest first. */
-async function* batchesOf(client: Client, page: Page, since: number, atOnce: number): AsyncGenerator<WriteRecord[]> {
-  for await (const { workflowExecutionSignaledEventAttributes: signal } of eventsSince(client, page, since, atOnce))
-    if (signal?.signalName === SIGNAL) yield recordsIn(signal.input);
+export async function recordsOn(page: Page): Promise<WriteRecord[]> {
+  const lines = (await textOf(page)).toString().split('\n').slice(0, -1);
+  return lines.map((line) => recordSchema.parse(JSON.parse(line)));
+}
+
+/** A file that is damaged counts as empty, or nothing could ever be stored again. */
+function textOf({ file }: Page): Promise<Buffer> {
+  return promisify(gunzip)(file, { maxOutputLength: 2 * PAGE_BYTES }).catch(() => Buffer.alloc(0));
 }

@@ -1,35 +1,123 @@
-// A record is in its activity's result before it is on a page. This finds those that the last process did not get to copy.
-import type { Client } from '@temporalio/client';
+// Finds in Temporal the records that Kubernetes lacks. A record is in its activity's result before the journal stores it,
+// so a crash in between loses nothing. Lotse 0.2.0 kept all records there, as signals to workflows that never ran.
+import { defaultPayloadConverter, isGrpcServiceError, type Client } from '@temporalio/client';
+import type { temporal } from '@temporalio/proto';
+import type { Logger } from 'pino';
+import { z } from 'zod';
 import type { WriteRecord } from '../../activities/report.js';
-import { SECOND } from '../../lib/time.js';
+import { messageOf } from '../../lib/errors.js';
+import { MINUTE, pause, SECOND } from '../../lib/time.js';
 import { TASK_QUEUE } from '../../lib/workflow-ids.js';
-import { eventsSince, recordsIn } from './events.js';
-import { lastBatch } from './pages.js';
+import { promptly } from '../temporal-client.js';
+import { millisecondsOf } from '../timestamps.js';
+import type { Journal } from './journal.js';
+import { byTime, recordSchema } from './records.js';
 
-/** Most runs have been idle since, which their last event shows. */
+/** The task queue of the workflows in which 0.2.0 kept its records. */
+const OLD_STORE = 'lotse-history';
+/** Between the server's clock, which dates events, and Lotse's, which dates records. */
+const CLOCK_SKEW = MINUTE;
+/** Most runs have been idle since the last record, which their last event shows. */
 const EVENTS_AT_ONCE = 20;
+const GRPC_NOT_FOUND = 5;
+const RECOVERY_ATTEMPTS = 3;
+/** After this, records are stored without waiting for Temporal. */
+const RECOVERY_PATIENCE = 20 * SECOND;
 
-/** Oldest first. Records are copied in order, so these are the ones that are newer than the last on a page. */
-export async function uncopiedRecords(client: Client, retention: number): Promise<WriteRecord[]> {
-  const copied = await lastBatch(client);
-  const since = Math.max(0, Date.now() - retention, ...copied.map(({ at }) => Date.parse(at)));
-  const found: WriteRecord[] = [];
-  for (const run of await runsSince(client, since)) {
-    for await (const event of eventsSince(client, run, since, EVENTS_AT_ONCE)) {
-      const failure = event.activityTaskFailedEventAttributes?.failure?.applicationFailureInfo;
-      found.push(...recordsIn(event.activityTaskCompletedEventAttributes?.result ?? failure?.details));
-    }
-  }
-  return found
-    .filter(({ id, at }) => Date.parse(at) >= since && !copied.some((one) => one.id === id))
-    .sort((a, b) => Date.parse(a.at) - Date.parse(b.at));
+const holderSchema = z.object({ records: z.array(recordSchema) });
+
+interface Run {
+  workflowId: string;
+  runId: string;
 }
 
-function runsSince(client: Client, since: number): Promise<{ workflowId: string; runId: string }[]> {
-  const query = `TaskQueue = '${TASK_QUEUE}' AND (ExecutionStatus = 'Running' OR CloseTime >= '${new Date(since).toISOString()}')`;
+/** What an earlier process left in Temporal is stored first, because a later search for it starts at the last stored record. */
+export async function keepJournal(
+  journal: Journal,
+  client: Client,
+  isReachable: () => boolean,
+  log: Logger,
+  stop: AbortSignal,
+): Promise<void> {
+  const recover = async (): Promise<void> => {
+    for (let attempt = 1; attempt <= RECOVERY_ATTEMPTS && !stop.aborted; attempt++) {
+      while (!isReachable() && !stop.aborted) await pause(SECOND / 4, stop);
+      try {
+        return await recoverRecords(client, journal);
+      } catch (error) {
+        log.warn({ error: messageOf(error), attempt }, 'Could not look for records of writes in Temporal');
+        await pause(5 * SECOND, stop);
+      }
+    }
+  };
+  await Promise.race([recover(), pause(RECOVERY_PATIENCE, stop)]);
+  await journal.run(stop);
+}
+
+async function recoverRecords(client: Client, journal: Journal): Promise<void> {
+  const saved = await journal.lastSaved();
+  const oldestListed = Date.now() - journal.retention;
+  // Records are stored in order, so those that are missing come after the last one that an earlier process stored.
+  const lastSavedAt = saved.map(({ at }) => Date.parse(at)).findLast((at) => at < performance.timeOrigin);
+  const since = Math.max(0, oldestListed, lastSavedAt ?? 0);
+  const closed = `CloseTime >= '${new Date(since).toISOString()}'`;
+  const runs = await listRuns(client, `TaskQueue = '${TASK_QUEUE}' AND (ExecutionStatus = 'Running' OR ${closed})`);
+  const oldStore = await listRuns(client, `TaskQueue = '${OLD_STORE}' AND ExecutionStatus = 'Running'`);
+
+  const found = [...(await recordsOf(client, runs, since)), ...(await recordsOf(client, oldStore, oldestListed))];
+  const keyOf = ({ id, at }: WriteRecord): string => `${id} ${at}`;
+  const savedKeys = new Set(saved.map(keyOf));
+  journal.addEarlier(found.filter((record) => !savedKeys.has(keyOf(record))).sort(byTime));
+
+  if (oldStore.length === 0 || !(await journal.save())) return;
+  for (const { workflowId, runId } of oldStore)
+    await promptly(client, () => client.workflow.getHandle(workflowId, runId).terminate('Moved to Kubernetes'));
+}
+
+function listRuns(client: Client, query: string): Promise<Run[]> {
   return client.withDeadline(Date.now() + 30 * SECOND, async () => {
     const runs = [];
     for await (const { workflowId, runId } of client.workflow.list({ query })) runs.push({ workflowId, runId });
     return runs;
   });
+}
+
+async function recordsOf(client: Client, runs: Run[], since: number): Promise<WriteRecord[]> {
+  const records: WriteRecord[] = [];
+  for (const run of runs) {
+    for await (const event of eventsSince(client, run, since - CLOCK_SKEW)) {
+      const holder =
+        event.activityTaskCompletedEventAttributes?.result ??
+        event.activityTaskFailedEventAttributes?.failure?.applicationFailureInfo?.details ??
+        (run.workflowId.startsWith(`${OLD_STORE}/`)
+          ? event.workflowExecutionSignaledEventAttributes?.input
+          : undefined);
+      const payload = holder?.payloads?.[0];
+      if (payload)
+        records.push(...(holderSchema.safeParse(defaultPayloadConverter.fromPayload(payload)).data?.records ?? []));
+    }
+  }
+  return records.filter(({ at }) => Date.parse(at) >= since);
+}
+
+/** Newest first. A run that Temporal has dropped meanwhile has none. */
+async function* eventsSince(
+  client: Client,
+  execution: Run,
+  since: number,
+): AsyncGenerator<temporal.api.history.v1.IHistoryEvent> {
+  const request = { namespace: client.options.namespace, execution, maximumPageSize: EVENTS_AT_ONCE };
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const reply = await promptly(client, () =>
+      client.workflowService.getWorkflowExecutionHistoryReverse({ ...request, nextPageToken }),
+    ).catch((error: unknown) => {
+      if (!isGrpcServiceError(error) || error.code.valueOf() !== GRPC_NOT_FOUND) throw error;
+    });
+    for (const event of reply?.history?.events ?? []) {
+      if ((millisecondsOf(event.eventTime) ?? 0) < since) return;
+      yield event;
+    }
+    nextPageToken = reply?.nextPageToken;
+  } while (nextPageToken?.length);
 }
