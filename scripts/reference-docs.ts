@@ -9,6 +9,7 @@ import { MAX_VALUE_LENGTH } from '../plan/service/read-annotations.js';
 import { helpOf, type Setting } from '../worker/settings/declare.js';
 import { flags, ignoredFlags } from '../worker/settings/flags.js';
 import * as tables from '../worker/settings/variables.js';
+import { commandsMarkdown } from './commands-page.js';
 
 const NOTICE = '<!-- Generated from the declarations in the source: run `npx vitest run test/docs --update`. -->';
 
@@ -125,6 +126,10 @@ ${annotationTable(HETZNER_PREFIX)}
 
 ${annotationTable(LOTSE_PREFIX)}
 `);
+}
+
+export function commandsPage(): Promise<string> {
+  return page(commandsMarkdown(NOTICE));
 }
 
 /** A row for each value. A section with a comment of its own gets a row too, and `env` is explained as a whole. */
