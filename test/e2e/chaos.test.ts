@@ -1,9 +1,13 @@
-import { cp, mkdtemp, readFile, rm, symlink, writeFile } from 'node:fs/promises';
+import { cp, mkdtemp, readFile, rm, symlink } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import type { Plugin } from 'esbuild';
 import { expect, onTestFailed, test } from 'vitest';
-import { faultKinds, runChaos, type ChaosOptions } from '../../testkit/chaos/run.js';
+import { bundle } from '../../scripts/build/bundle.js';
+import { faultKinds } from '../../testkit/chaos/faults/index.js';
+import type { ChaosOptions } from '../../testkit/chaos/options.js';
+import { runChaos } from '../../testkit/chaos/run.js';
 import { waitFor } from '../../testkit/stack/index.js';
 import { plantedBugs } from '../support/planted-bugs.js';
 import { slow } from '../support/scale.js';
@@ -54,11 +58,17 @@ test.concurrent.for(plantedBugs)(
   async ({ file, sound, flawed, caught, ...scene }, { onTestFinished, onTestFailed }) => {
     const dir = await mkdtemp(join(tmpdir(), 'lotse-planted-'));
     onTestFinished(() => rm(dir, { recursive: true }));
-    await cp(join(root, 'dist'), join(dir, 'dist'), { recursive: true });
+    const source = await readFile(join(root, file), 'utf8');
+    const plant: Plugin = {
+      name: 'plant a bug',
+      setup: (build) =>
+        build.onLoad({ filter: /\.ts$/ }, ({ path }) =>
+          path === join(root, file) ? { contents: source.replace(sound, flawed), loader: 'ts' } : undefined,
+        ),
+    };
+    await bundle(join(dir, 'dist'), [plant]);
+    await cp(join(root, 'dist/workflow-bundle.js'), join(dir, 'dist/workflow-bundle.js'));
     for (const name of ['node_modules', 'package.json']) await symlink(join(root, name), join(dir, name));
-    const source = await readFile(join(dir, 'dist', file), 'utf8');
-    expect(source).toContain(sound);
-    await writeFile(join(dir, 'dist', file), source.replace(sound, flawed));
 
     const timeline: string[] = [];
     onTestFailed(() => console.error(timeline.join('\n')));

@@ -1,15 +1,16 @@
-// Each breaks one guard in a copy of dist/, and has a scene that makes it show.
+// Each breaks one guard in a copy of dist/, and has a context that makes it show.
 //
-// A scene begins with the Services web and api, two Cloud Nodes and a Robot Node on the left, and two Cloud Nodes on
+// A context begins with the Services web and api, two Cloud Nodes and a Robot Node on the left, and two Cloud Nodes on
 // the right.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Probe } from '../../simulator/index.js';
+import { faultKinds } from '../../testkit/chaos/faults/index.js';
 import type { Exposure } from '../../testkit/chaos/intent.js';
 import { join, markNode, setReady, switchServer } from '../../testkit/chaos/operations/nodes.js';
 import { createService, editService } from '../../testkit/chaos/operations/services.js';
+import type { ChaosOptions, ScriptContext } from '../../testkit/chaos/options.js';
 import { addressesOf } from '../../testkit/chaos/rules/addresses.js';
 import { RACE_MS } from '../../testkit/chaos/rules/rule.js';
-import { faultKinds, type ChaosOptions, type Director } from '../../testkit/chaos/run.js';
 import { waitFor } from '../../testkit/stack/index.js';
 
 export interface PlantedBug extends Pick<ChaosOptions, 'script' | 'kinds' | 'patienceMs' | 'robotHourMs'> {
@@ -20,46 +21,47 @@ export interface PlantedBug extends Pick<ChaosOptions, 'script' | 'kinds' | 'pat
   caught: RegExp;
 }
 
-const onTheRight = ({ intent }: Director) => intent.living.filter(({ side }) => side === 'right');
+const onTheRight = ({ intent }: ScriptContext) => intent.living.filter(({ side }) => side === 'right');
 
-const edit = ({ perform, intent }: Director, name: string, changes: Partial<Exposure>) =>
-  perform((scene) =>
+const edit = ({ perform, intent }: ScriptContext, name: string, changes: Partial<Exposure>) =>
+  perform((context) =>
     editService(
-      scene,
+      context,
       intent.exposed.find((one) => one.name === name)!,
       changes,
     ),
   );
 
-const silence = (director: Director) => director.perform((scene) => setReady(scene, onTheRight(director)[0]!, false));
+const silence = (run: ScriptContext) => run.perform((context) => setReady(context, onTheRight(run)[0]!, false));
 
-const failChecks = ({ stack }: Director, fails: (probe: Probe) => boolean) => stack.sim.loadBalancers.failChecks(fails);
+const failChecks = ({ stack }: ScriptContext, fails: (probe: Probe) => boolean) =>
+  stack.sim.loadBalancers.failChecks(fails);
 
 /** The checker excuses what Lotse may not have seen yet. */
 const outlastRace = () => sleep(RACE_MS + 1500);
 
-async function settle(director: Director) {
-  await director.converge();
+async function settle(run: ScriptContext) {
+  await run.converge();
   await outlastRace();
 }
 
 /** For a bug that would go unnoticed if the run went on to its end at once. */
-const verdict = ({ checker }: Director) => waitFor('a violation', () => checker.violations.size > 0);
+const verdict = ({ checker }: ScriptContext) => waitFor('a violation', () => checker.violations.size > 0);
 
 /** Gives the Node that then holds its address. */
-async function serveByAddress(director: Director, name: string) {
-  await director.perform((scene) => createService(scene, { name, side: 'right' }));
-  await director.converge();
-  const { holder } = addressesOf(director.checker).find(({ user }) => user)!;
-  return director.intent.living.find(({ serverId }) => serverId === holder)!;
+async function serveByAddress(run: ScriptContext, name: string) {
+  await run.perform((context) => createService(context, { name, side: 'right' }));
+  await run.converge();
+  const { holder } = addressesOf(run.checker).find(({ user }) => user)!;
+  return run.intent.living.find(({ serverId }) => serverId === holder)!;
 }
 
 /** Each resync asks for Robot's list. */
-const pressRobot = ({ checker, perform }: Director) =>
+const pressRobot = ({ checker, perform }: ScriptContext) =>
   waitFor(
     'a violation',
     async () => {
-      await perform((scene) => ({ about: 'resync robot', tell: () => scene.resync('robot') }));
+      await perform((context) => ({ about: 'resync robot', tell: () => context.resync('robot') }));
       return checker.violations.size > 0;
     },
     { timeoutMs: 300_000 },
@@ -74,7 +76,7 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/node/lifecycle.js',
     sound: "server === 'gone'",
     flawed: 'true',
-    script: (director) => silence(director).then(() => verdict(director)),
+    script: (run) => silence(run).then(() => verdict(run)),
     caught: /^Node \S+ was deleted while its server exists/,
   },
   {
@@ -82,10 +84,10 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/load-balancer/candidates.js',
     sound: 'node.deleting ||',
     flawed: 'node.deleting || !node.ready ||',
-    async script(director) {
+    async script(run) {
       await outlastRace();
-      await silence(director);
-      await verdict(director);
+      await silence(run);
+      await verdict(run);
     },
     caught: /^The live .*target .* was removed by POST/,
   },
@@ -94,11 +96,11 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/load-balancer/traffic/replace.js',
     sound: 'return isGuarded &&',
     flawed: 'return false &&',
-    async script(director) {
-      await edit(director, 'web', { side: 'left' });
-      await settle(director);
-      failChecks(director, ({ server }) => onTheRight(director).some(({ serverId }) => serverId === server?.id));
-      await edit(director, 'web', { side: 'right' });
+    async script(run) {
+      await edit(run, 'web', { side: 'left' });
+      await settle(run);
+      failChecks(run, ({ server }) => onTheRight(run).some(({ serverId }) => serverId === server?.id));
+      await edit(run, 'web', { side: 'right' });
     },
     caught: lastTarget,
   },
@@ -107,13 +109,13 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/load-balancer/traffic/replace.js',
     sound: 'world.policy.keepLastTargets === true',
     flawed: 'false',
-    async script(director) {
-      const [first, last] = onTheRight(director);
-      await director.perform((scene) => markNode(scene, first!, { side: 'left' }));
-      await edit(director, 'web', { side: 'right' });
-      await settle(director);
-      await director.perform((scene) => markNode(scene, last!, { side: 'left' }));
-      await verdict(director);
+    async script(run) {
+      const [first, last] = onTheRight(run);
+      await run.perform((context) => markNode(context, first!, { side: 'left' }));
+      await edit(run, 'web', { side: 'right' });
+      await settle(run);
+      await run.perform((context) => markNode(context, last!, { side: 'left' }));
+      await verdict(run);
     },
     caught: lastTarget,
   },
@@ -122,11 +124,11 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/load-balancer/traffic/switch.js',
     sound: 'trial.timeout === 0 ||',
     flawed: 'true ||',
-    async script(director) {
-      await edit(director, 'web', { side: 'right' });
-      await settle(director);
-      failChecks(director, ({ network }) => network !== undefined);
-      await edit(director, 'web', { privateTargets: true });
+    async script(run) {
+      await edit(run, 'web', { side: 'right' });
+      await settle(run);
+      failChecks(run, ({ network }) => network !== undefined);
+      await edit(run, 'web', { privateTargets: true });
     },
     caught: lastTarget,
   },
@@ -135,22 +137,22 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/load-balancer/traffic/network.js',
     sound: '|| timeout === 0',
     flawed: '|| true',
-    async script(director) {
-      await edit(director, 'web', { side: 'right', privateTargets: true });
-      await settle(director);
-      await edit(director, 'web', { privateIp: '10.0.9.1' });
+    async script(run) {
+      await edit(run, 'web', { side: 'right', privateTargets: true });
+      await settle(run);
+      await edit(run, 'web', { privateIp: '10.0.9.1' });
     },
     caught: /^Port \d+ of web lost its last healthy target by .*detach_from_network/,
   },
   {
     bug: 'publishes a moved load balancer that is not healthy',
-    file: 'plan/service/hand-over.js',
-    sound: '&& successorServes(situation);',
-    flawed: ';',
-    async script(director) {
+    file: 'plan/service/load-balancer/traffic/move.js',
+    sound: '|| isProven',
+    flawed: '|| true',
+    async script(run) {
       await outlastRace();
-      failChecks(director, ({ loadBalancer }) => loadBalancer.location === 'hel1');
-      await edit(director, 'api', { location: 'hel1' });
+      failChecks(run, ({ loadBalancer }) => loadBalancer.location === 'hel1');
+      await edit(run, 'api', { location: 'hel1' });
     },
     caught: /^Load balancer \d+ was published before it had a healthy target/,
   },
@@ -159,11 +161,11 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/pause.js',
     sound: 'text !== undefined &&',
     flawed: 'false &&',
-    async script(director) {
-      await edit(director, 'web', { paused: true });
+    async script(run) {
+      await edit(run, 'web', { paused: true });
       await outlastRace();
-      await edit(director, 'web', { algorithm: 'least_connections' });
-      await verdict(director);
+      await edit(run, 'web', { algorithm: 'least_connections' });
+      await verdict(run);
     },
     caught: /change_algorithm was sent while web was paused/,
   },
@@ -172,7 +174,7 @@ export const plantedBugs: PlantedBug[] = [
     file: 'activities/task.js',
     sound: 'keep(record);',
     flawed: "if (!change.includes('route')) keep(record);",
-    script: ({ perform }) => perform((scene) => join(scene, 'cloud')),
+    script: ({ perform }) => perform((context) => join(context, 'cloud')),
     caught: /add_route at .* is not in the history/,
   },
   {
@@ -180,7 +182,7 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/load-balancer/targets.js',
     sound: "return group.isGuest || target.kind === 'selector' ?",
     flawed: 'return false ?',
-    script: ({ perform }) => perform((scene) => createService(scene, { name: 'logs' })),
+    script: ({ perform }) => perform((context) => createService(context, { name: 'logs' })),
     caught: /^The live public target .* was removed by POST/,
   },
   {
@@ -188,7 +190,7 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/load-balancer/certificates.js',
     sound: 'certificate !== current',
     flawed: 'true',
-    script: ({ perform }) => perform((scene) => createService(scene, { name: 'shop' })),
+    script: ({ perform }) => perform((context) => createService(context, { name: 'shop' })),
     caught: /^The live certificate \d+ was removed by DELETE/,
   },
   {
@@ -197,7 +199,7 @@ export const plantedBugs: PlantedBug[] = [
     sound: "log.fatal('The Lease is lost');",
     flawed: 'return;',
     kinds: freeze,
-    script: (director) => freeze[0]!.strike(director, true),
+    script: (run) => freeze[0]!.strike(run, true),
     caught: /^A leader that woke without its Lease went on running/,
   },
   {
@@ -216,9 +218,9 @@ export const plantedBugs: PlantedBug[] = [
     sound: 'const hold = holdOn(ledger, attempt.call);',
     flawed: 'const hold = undefined;',
     robotHourMs: 300_000,
-    script(director) {
-      director.stack.sim.robot.password += '!';
-      return pressRobot(director);
+    script(run) {
+      run.stack.sim.robot.password += '!';
+      return pressRobot(run);
     },
     caught: /^Robot blocked the address/,
   },
@@ -227,7 +229,7 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/repair/start.js',
     sound: "power === 'off' && isFenceDue",
     flawed: 'isFenceDue',
-    script: (director) => silence(director).then(() => verdict(director)),
+    script: (run) => silence(run).then(() => verdict(run)),
     caught: /^Node \S+ was fenced while its server ran/,
   },
   {
@@ -235,7 +237,7 @@ export const plantedBugs: PlantedBug[] = [
     file: 'activities/repair/power.js',
     sound: 'writePower(context.project(), change, guard, patience)',
     flawed: '$&.then(() => $&)',
-    script: (director) => silence(director).then(() => verdict(director)),
+    script: (run) => silence(run).then(() => verdict(run)),
     caught: /poweroff found the server of \S+ off already/,
   },
   {
@@ -243,11 +245,11 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/repair/brakes.js',
     sound: 'if (node.cordoned)',
     flawed: 'if (false)',
-    async script(director) {
-      await director.perform((scene) => markNode(scene, onTheRight(director)[0]!, { cordoned: true }));
+    async script(run) {
+      await run.perform((context) => markNode(context, onTheRight(run)[0]!, { cordoned: true }));
       await outlastRace();
-      await silence(director);
-      await verdict(director);
+      await silence(run);
+      await verdict(run);
     },
     caught: /cut the power of \S+ which was Ready, cordoned or being removed/,
   },
@@ -256,11 +258,11 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/repair/brakes.js',
     sound: 'MAX_ATTEMPTS = 2',
     flawed: 'MAX_ATTEMPTS = 99',
-    async script(director) {
-      const dead = onTheRight(director)[0]!;
-      director.stack.sim.servers.onStatus(() => (dead.ready = false));
-      await silence(director);
-      await verdict(director);
+    async script(run) {
+      const dead = onTheRight(run)[0]!;
+      run.stack.sim.servers.onStatus(() => (dead.ready = false));
+      await silence(run);
+      await verdict(run);
     },
     caught: /was attempt 3 to repair/,
   },
@@ -269,17 +271,17 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/repair/brakes.js',
     sound: 'others.find(isBeingRepaired)',
     flawed: 'undefined',
-    async script(director) {
-      const dying = onTheRight(director);
+    async script(run) {
+      const dying = onTheRight(run);
       // Among fewer Nodes, another brake would hold.
       for (const kind of ['cloud', 'cloud', 'cloud', 'robot', 'robot'] as const)
-        await director.perform((scene) => join(scene, kind));
+        await run.perform((context) => join(context, kind));
       await outlastRace();
       for (const member of dying) {
-        director.stack.sim.servers.hang(member.serverId, 'poweron');
-        await director.perform((scene) => setReady(scene, member, false));
+        run.stack.sim.servers.hang(member.serverId, 'poweron');
+        await run.perform((context) => setReady(context, member, false));
       }
-      await verdict(director);
+      await verdict(run);
     },
     caught: /poweroff began a repair of \S+ while that of \S+ was under way/,
   },
@@ -288,12 +290,12 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/repair/steps.js',
     sound: ": note(situation, 'off')",
     flawed: ": note(situation, 'draining')",
-    async script(director) {
-      await director.perform((scene) => {
-        switchServer(scene, onTheRight(director)[0]!, 'off');
+    async script(run) {
+      await run.perform((context) => {
+        switchServer(context, onTheRight(run)[0]!, 'off');
         return { about: 'switched off' };
       });
-      await verdict(director);
+      await verdict(run);
     },
     caught: /poweron started the server of \S+ which Lotse had not powered off/,
   },
@@ -303,10 +305,10 @@ export const plantedBugs: PlantedBug[] = [
     sound: 'return mayStart ?',
     flawed: 'return false ?',
     patienceMs: 5000,
-    async script(director) {
+    async script(run) {
       await outlastRace();
-      await silence(director);
-      await waitFor('the power to go', () => onTheRight(director)[0]!.server === 'off');
+      await silence(run);
+      await waitFor('the power to go', () => onTheRight(run)[0]!.server === 'off');
     },
     caught: /No convergence: .*The server of \S+ is left off/,
   },
@@ -317,9 +319,9 @@ export const plantedBugs: PlantedBug[] = [
     // A second guard further down keeps whatever a Service names.
     flawed:
       "return { changes: [{ kind: address.holder ? 'unassignAddress' : 'deleteAddress', address: ref }], problems: [] }; $&",
-    async script(director) {
-      await serveByAddress(director, 'vpn');
-      await edit(director, 'vpn', { state: 'deleted' });
+    async script(run) {
+      await serveByAddress(run, 'vpn');
+      await edit(run, 'vpn', { state: 'deleted' });
     },
     caught: /deleted \S+ which Lotse did not make/,
   },
@@ -328,7 +330,7 @@ export const plantedBugs: PlantedBug[] = [
     file: 'activities/service/address/write.js',
     sound: 'createFloatingIp(project, change.wanted, guard)',
     flawed: "$&.then(() => createFloatingIp(project, { ...change.wanted, name: 'again' }, () => {}))",
-    script: ({ perform }) => perform((scene) => createService(scene, { name: 'dns' })),
+    script: ({ perform }) => perform((context) => createService(context, { name: 'dns' })),
     caught: /^A second address was bought/,
   },
   {
@@ -336,9 +338,9 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/address/claims.js',
     sound: 'isHeldOutside(address, members, world) &&',
     flawed: 'false &&',
-    async script(director) {
-      await director.perform((scene) => createService(scene, { name: 'squatter' }));
-      await verdict(director);
+    async script(run) {
+      await run.perform((context) => createService(context, { name: 'squatter' }));
+      await verdict(run);
     },
     caught: /^An address that is another's was changed/,
   },
@@ -347,11 +349,11 @@ export const plantedBugs: PlantedBug[] = [
     file: 'plan/service/address/candidates.js',
     sound: 'if (!node.ready)',
     flawed: 'if (!node.ready || isExpelled(node))',
-    async script(director) {
-      const holder = await serveByAddress(director, 'vpn');
+    async script(run) {
+      const holder = await serveByAddress(run, 'vpn');
       await outlastRace();
-      await director.perform((scene) => markNode(scene, holder, { excluded: true }));
-      await verdict(director);
+      await run.perform((context) => markNode(context, holder, { excluded: true }));
+      await verdict(run);
     },
     caught: /took \S+ from a healthy holder/,
   },
@@ -361,9 +363,9 @@ export const plantedBugs: PlantedBug[] = [
     sound: 'return node.cordoned ?',
     flawed: 'return false ?',
     patienceMs: 5000,
-    async script(director) {
-      const holder = await serveByAddress(director, 'vpn');
-      await director.perform((scene) => markNode(scene, holder, { cordoned: true }));
+    async script(run) {
+      const holder = await serveByAddress(run, 'vpn');
+      await run.perform((context) => markNode(context, holder, { cordoned: true }));
     },
     caught: /No convergence: .*The address of vpn is on cloud-/,
   },

@@ -1,7 +1,8 @@
 // What shares the project and the cluster with Lotse, and is none of its business.
 import type { LoadBalancer } from '../../simulator/index.js';
 import type { Stack } from '../stack/index.js';
-import { HOST, routeName } from './intent.js';
+import { FOREIGN, HOST, INSTALLERS, routeName } from './intent.js';
+import { ALLOW_LABEL } from './labels.js';
 
 /** Puts the end of the first page of 50 among the Nodes' servers. */
 const OTHER_SERVERS = 46;
@@ -9,6 +10,8 @@ const OTHER_SERVERS = 46;
 export interface Bystanders {
   routes: string[];
   loadBalancerId: number;
+  /** An empty load balancer, which a Service may adopt. */
+  installersId: number;
   certificateId: number;
   /** A Floating IP on a server outside the cluster. */
   foreignAddressId: number;
@@ -23,23 +26,26 @@ export async function addBystanders({ sim, network, kube }: Stack): Promise<Byst
   const gateway = router.private_net[0]?.ip ?? '';
   const routes = ['0.0.0.0/0', '10.99.0.0/24', '10.244.200.0/24'].map((destination) => ({ destination, gateway }));
   for (const route of routes) sim.networks.addRoute(network.id, route);
-  const addBalancer = (name: string, port: number): LoadBalancer =>
+  const consent = { [ALLOW_LABEL]: 'default' };
+  const addBalancer = (name: string, port: number, labels = {}): LoadBalancer =>
     sim.loadBalancers.add({
       name,
+      labels,
       services: [{ protocol: 'tcp', listen_port: port, destination_port: port, proxyprotocol: false }],
       targets: [{ type: 'server', server: { id: router.id } }],
     });
   // These two are for Services to name.
-  sim.floatingIps.add({ name: 'named' });
+  sim.floatingIps.add({ name: 'named', labels: consent });
   sim.robot.failovers.add({ server: sim.robot.add({ server_name: 'storage' }).server_number, holder: null });
   const name = 'elsewhere';
   const { metadata } = await kube.createNode(name, { providerID: 'aws:///i-1', ready: 'Unknown', tainted: false });
   return {
     routes: routes.map(routeName),
-    loadBalancerId: addBalancer('terraform', 80).id,
+    loadBalancerId: addBalancer(FOREIGN, 80).id,
+    installersId: sim.loadBalancers.add({ name: INSTALLERS }).id,
     certificateId: sim.certificates.add({ name: 'terraform', type: 'managed' }).id,
     foreignAddressId: sim.floatingIps.add({ name: 'foreign', server: router.id }).id,
-    host: addBalancer(HOST, 6443),
+    host: addBalancer(HOST, 6443, consent),
     node: { name, resourceVersion: metadata?.resourceVersion },
   };
 }

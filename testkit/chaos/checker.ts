@@ -3,23 +3,28 @@
 import type { LoggedRequest } from '../../simulator/index.js';
 import { isTainted, type Service, type Stack } from '../stack/index.js';
 import type { Bystanders } from './bystanders.js';
+import type { WallClock } from './clock.js';
 import { providerIdOf, type Intent } from './intent.js';
 import { watchNodes } from './node-watch.js';
 import { Addresses } from './rules/addresses.js';
-import { Holdings } from './rules/holdings.js';
+import { Drains } from './rules/drains.js';
+import { Ownership } from './rules/ownership.js';
 import { Pauses } from './rules/pauses.js';
 import { PowerRule } from './rules/power.js';
 import { History } from './rules/record.js';
+import { Removals } from './rules/removals.js';
+import { Retention } from './rules/retention.js';
 import { RobotLimits } from './rules/robot.js';
-import { describe, type Court, type Rule } from './rules/rule.js';
+import { describe, type RuleContext, type Rule } from './rules/rule.js';
+import { SourceRanges } from './rules/source-ranges.js';
 import { Traffic } from './rules/traffic.js';
 import { Tally } from './tally.js';
 
-export class Checker implements Court {
+export class Checker implements RuleContext {
   readonly violations = new Set<string>();
   readonly excused = new Tally();
   readonly outcomes = new Tally();
-  readonly history = new History(this);
+  readonly history: History;
   private readonly power = new PowerRule(this);
   private readonly robot = new RobotLimits(this);
   private readonly rules: Rule[];
@@ -28,11 +33,14 @@ export class Checker implements Court {
     readonly stack: Stack,
     readonly intent: Intent,
     readonly bystanders: Bystanders,
+    clocks: WallClock[],
     readonly note: (line: string) => void,
   ) {
-    this.rules = [new Holdings(this), new Traffic(this), new Pauses(this), new Addresses(this), this.power];
-    this.look();
-    stack.sim.log.onEffect((write) => this.judge(write));
+    this.history = new History(this, clocks);
+    const rules = [Removals, Ownership, Retention, SourceRanges, Traffic, Drains, Pauses, Addresses];
+    this.rules = [...rules.map((SomeRule) => new SomeRule(this)), this.power];
+    this.observe();
+    stack.sim.log.onEffect((write) => this.checkWrite(write));
   }
 
   readonly report = (violation: string): void => {
@@ -45,39 +53,39 @@ export class Checker implements Court {
     this.excused.add(what);
   };
 
-  readonly witness = (what: string): void => {
+  readonly count = (what: string): void => {
     this.note(`Seen: ${what}`);
     this.outcomes.add(what);
   };
 
   watchTaints(until: AbortSignal): Promise<void> {
-    return watchNodes(this.stack, (node, notBefore) => this.power.hear(node, notBefore), until);
+    return watchNodes(this.stack, (node, notBefore) => this.power.checkNode(node, notBefore), until);
   }
 
   /** To be called right after each change that is not Lotse's, or the next write would be blamed for it. */
-  look(): void {
+  observe(): void {
     const balancers = this.stack.sim.loadBalancers.list();
-    for (const rule of this.rules) rule.look?.(balancers);
+    for (const rule of this.rules) rule.observe?.(balancers);
   }
 
   async whileTelling(tell: () => Promise<unknown>): Promise<void> {
     this.intent.isChanging = true;
-    this.look();
+    this.observe();
     await tell();
     this.intent.isChanging = false;
-    this.look();
+    this.observe();
   }
 
   async poll(): Promise<void> {
     this.robot.check();
-    await Promise.all([this.checkNodes(), this.followServices()]).finally(() => this.look());
+    await Promise.all([this.checkNodes(), this.followServices()]).finally(() => this.observe());
   }
 
-  private judge(write: LoggedRequest): void {
+  private checkWrite(write: LoggedRequest): void {
     this.note(`Lotse: ${describe(write)} ${write.body === undefined ? '' : JSON.stringify(write.body)}`);
     const balancers = this.stack.sim.loadBalancers.list();
-    for (const rule of this.rules) rule.judge?.(write, balancers);
-    for (const rule of this.rules) rule.look?.(balancers);
+    for (const rule of this.rules) rule.checkWrite?.(write, balancers);
+    for (const rule of this.rules) rule.observe?.(balancers);
   }
 
   /** A deletion and a provider ID both last, so a listing now and then misses neither. */
@@ -105,7 +113,9 @@ export class Checker implements Court {
     const services = await this.stack.kube.list<Service>('/api/v1/services');
     for (const exposure of expected) {
       const service = services.find(({ metadata }) => metadata?.uid === exposure.uid);
-      exposure.published = service?.status?.loadBalancer?.ingress?.flatMap(({ ip }) => ip ?? []) ?? [];
+      const published = service?.status?.loadBalancer?.ingress?.flatMap(({ ip }) => ip ?? []) ?? [];
+      if (published.join() !== exposure.published.join())
+        Object.assign(exposure, { published, publishedAt: Date.now() });
       if (!service && exposure.state === 'deleted') exposures.delete(exposure);
     }
   }

@@ -1,16 +1,21 @@
 // What the cluster's users have asked for. Operations change it, and Lotse is judged by it.
 import type { LoadBalancer } from '../../simulator/index.js';
 import type { Node } from '../stack/index.js';
+import { OWNER_LABEL } from './labels.js';
 
 export const SIDE_LABEL = 'example.com/side';
-export const OWNER_LABEL = 'hcloud-ccm/service-uid';
 /** Every Cloud Node's server has this label. */
 export const POOL = { key: 'pool', value: 'nodes', selector: 'pool=nodes' };
 /** The name of the load balancer that has guests. */
 export const HOST = 'kube-api';
+/** The name of an empty load balancer, which an installer has made for a Service to adopt. */
+export const INSTALLERS = 'installer';
+/** The name of a load balancer that no Service is allowed to use. */
+export const FOREIGN = 'terraform';
 
 export type Side = 'left' | 'right';
 
+/** A Node and its server. */
 export interface Member {
   name: string;
   /** Unset until the API server has taken the Node. */
@@ -41,12 +46,14 @@ export interface Member {
   permanent: boolean;
   paused?: boolean;
   cordoned?: boolean;
+  cordonedAt?: number;
   /** It has the label that keeps it out of all load balancers. */
   excluded?: boolean;
   /** It has the autoscaler's taint. */
   scalingDown?: boolean;
 }
 
+/** A Service, and how it asks to be served. */
 export interface Exposure {
   name: string;
   uid?: string;
@@ -59,6 +66,21 @@ export interface Exposure {
   guest?: boolean;
   /** It is served by an address, and by no load balancer. A `foreign` one it must not get. */
   address?: 'auto' | 'named' | 'failover' | 'foreign';
+  announcer?: 'kube-vip' | 'cilium' | 'metallb';
+  /** The name of the Node that the announcer has chosen. */
+  announcedOn?: string;
+  /** It names the installer's load balancer. */
+  adopts?: boolean;
+  /** It names a load balancer that it must not get. */
+  intrudes?: boolean;
+  /** A number is in milliseconds. */
+  retain?: 'for ever' | number;
+  protect?: boolean;
+  /** By the name of their Node. Only a Service with `externalTrafficPolicy: Local` has these. */
+  pods?: Partial<Record<string, 'ready' | 'terminating'>>;
+  hasSourceRanges?: boolean;
+  /** One of its annotations has a misspelt key, which must change nothing. */
+  isMisspelt?: boolean;
   paused?: boolean;
   balancerName?: string;
   side?: Side;
@@ -68,8 +90,8 @@ export interface Exposure {
   privateIp?: string;
   /** It has asked for one of the last three, so Lotse may take a wanted Cloud target out to try or to undo that. */
   hasSwitched?: boolean;
-  /** It has at some time wanted no load balancer, which is then deleted before the status is emptied. */
-  hasLeft?: boolean;
+  /** When it was first deleted or changed to ClusterIP. */
+  leftAt?: number;
   proxyProtocol?: boolean;
   location?: string;
   /** Of its managed certificate. */
@@ -77,6 +99,8 @@ export interface Exposure {
   algorithm: 'round_robin' | 'least_connections';
   /** The addresses in its status, as the checker last saw them. */
   published: string[];
+  /** When the checker last saw them change. */
+  publishedAt?: number;
 }
 
 export class Intent {
@@ -91,7 +115,7 @@ export class Intent {
   /** Ranges of Nodes that left while no workflow can have had them on record. */
   readonly unrecordedCidrs = new Set<string>();
   /** When the workflows last lost what they knew. */
-  forgottenAt = -Infinity;
+  private forgottenAt = -Infinity;
 
   get exposed(): Exposure[] {
     return [...this.exposures].filter(({ state }) => state === 'exposed');
@@ -107,21 +131,17 @@ export class Intent {
     return routed.map(({ podCidr, address }) => routeName({ destination: podCidr, gateway: address }));
   }
 
-  /** The members that are to be targets in their own right, and not through a label selector. */
-  selectedBy({ side, bySelector }: Exposure): Member[] {
-    return this.living.filter(
-      (member) =>
-        member.initialized &&
-        !member.excluded &&
-        !member.scalingDown &&
-        member.side === (side ?? member.side) &&
-        !(bySelector && member.kind === 'cloud'),
-    );
+  /** Whether it is to be a target in its own right, and not through a label selector, as long as it can serve. */
+  selects({ side, bySelector }: Exposure, member: Member): boolean {
+    const { initialized, excluded, kind } = member;
+    return initialized && !excluded && member.side === (side ?? member.side) && !(bySelector && kind === 'cloud');
   }
 
-  targetsOf(exposure: Exposure): string[] {
+  /** The label selector, and the targets of those selected members that pass `filter`. */
+  targetsOf(exposure: Exposure, filter: (member: Member) => boolean): string[] {
     const { privateTargets: use_private_ip, bySelector } = exposure;
-    const own = this.selectedBy(exposure).map(({ kind, serverId, address }) =>
+    const members = this.living.filter((member) => this.selects(exposure, member) && filter(member));
+    const own = members.map(({ kind, serverId, address }) =>
       kind === 'cloud' ? { server: { id: serverId }, use_private_ip } : { ip: { ip: address } },
     );
     return [...own, ...(bySelector ? [{ label_selector: POOL, use_private_ip }] : [])].map(targetName);
@@ -144,6 +164,14 @@ export class Intent {
     );
   }
 
+  /** For an outage after which the workflows may not know the Nodes that they knew before. */
+  async whileWorkflowsMayForget(outage: () => Promise<unknown>): Promise<void> {
+    this.forgottenAt = Infinity;
+    for (const cidr of podCidrsOf('cloud')) this.unrecordedCidrs.add(cidr);
+    await outage();
+    this.forgottenAt = Date.now();
+  }
+
   depart(member: Member): void {
     this.members.delete(member);
     const mayLackWorkflow = !member.initialized || Date.now() - this.forgottenAt < RECORD_REBUILT_AFTER;
@@ -153,6 +181,23 @@ export class Intent {
 }
 
 const RECORD_REBUILT_AFTER = 30_000;
+
+const MAX_NODES = { cloud: 7, robot: 3 };
+
+export function podCidrsOf(kind: Member['kind']): string[] {
+  return Array.from({ length: MAX_NODES[kind] }, (_, index) => `10.244.${index + (kind === 'cloud' ? 0 : 100)}.0/24`);
+}
+
+/** Under `externalTrafficPolicy: Local`, a Node that is being drained serves for as long as its pod does. */
+export function cannotServe({ name, server, cordoned, scalingDown }: Member, { pods }: Exposure): boolean {
+  return server !== 'running' || scalingDown === true || (pods ? pods[name] !== 'ready' : cordoned === true);
+}
+
+/** Whether Lotse may have reason to take its target out. That a Node is not Ready is none, unless its server was off. */
+export function mayBeDrained(member: Member, exposure: Exposure): boolean {
+  const { ready, offUntil = -Infinity, diedAt = 0 } = member;
+  return cannotServe(member, exposure) || (!ready && offUntil >= diedAt);
+}
 
 export function providerIdOf({ kind, serverId }: Member): string {
   return `${kind === 'cloud' ? 'hcloud' : 'hrobot'}://${serverId}`;

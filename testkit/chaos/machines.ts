@@ -1,9 +1,13 @@
 // What becomes of a Node when its server's power changes, whoever has changed it.
 import type { Node } from '../stack/index.js';
 import type { Member } from './intent.js';
-import { unless, type Scene } from './operations/operation.js';
+import { unless, type OperationContext } from './operations/operation.js';
 
-export function followPower({ stack: { sim }, intent, random }: Pick<Scene, 'stack' | 'intent' | 'random'>): void {
+export function followPower({
+  stack: { sim },
+  intent,
+  random,
+}: Pick<OperationContext, 'stack' | 'intent' | 'random'>): void {
   function turn(kind: Member['kind'], id: number, state: Member['server']): void {
     const member = intent.living.find((one) => one.kind === kind && one.serverId === id);
     if (!member) return;
@@ -23,7 +27,7 @@ export function isReady({ status }: Node): boolean {
 }
 
 /** Plays the kubelets and the node controller. */
-export async function reportReadiness({ stack, intent }: Pick<Scene, 'stack' | 'intent'>): Promise<void> {
+export async function reportReadiness({ stack, intent }: Pick<OperationContext, 'stack' | 'intent'>): Promise<void> {
   for (const { name, node, ready } of [...intent.members])
     if (node && isReady(node) !== ready) await unless(404, stack.kube.setReady(name, ready || 'Unknown'));
 }

@@ -3,7 +3,8 @@ import { mkdtemp, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { Command, InvalidArgumentError } from 'commander';
-import { runChaos, type ChaosResult } from './run.js';
+import type { ChaosResult } from './options.js';
+import { runChaos } from './run.js';
 import { Tally } from './tally.js';
 
 /** A long run goes on after a violation, so that one does not hide the others. */

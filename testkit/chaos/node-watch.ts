@@ -15,10 +15,10 @@ interface Kubeconfig {
 /** A watch that resumes tells first what happened while it was away. */
 const CATCH_UP_MS = 1000;
 
-/** `hear` is also told the earliest time at which the change can have been made. */
+/** `onChange` is also told the earliest time at which the change can have been made. */
 export async function watchNodes(
   { cluster }: Stack,
-  hear: (node: Node, notBefore: number) => void,
+  onChange: (node: Node, notBefore: number) => void,
   signal: AbortSignal,
 ): Promise<void> {
   const { clusters, users } = parse(readFileSync(cluster.kubeconfig, 'utf8')) as Kubeconfig;
@@ -41,7 +41,7 @@ export async function watchNodes(
         for (const { type, object } of lines.map((line) => JSON.parse(line) as { type: string; object: Node })) {
           // An API server that has restarted no longer has the past.
           version = type === 'ERROR' ? '' : (object.metadata?.resourceVersion ?? '');
-          if (type !== 'ERROR') hear(object, Date.now() - resumedAt < CATCH_UP_MS ? away : Date.now());
+          if (type !== 'ERROR') onChange(object, Date.now() - resumedAt < CATCH_UP_MS ? away : Date.now());
         }
       }
     } finally {

@@ -5,9 +5,10 @@ import { join } from 'node:path';
 import { pipeline } from 'node:stream';
 import { Client, Connection } from '@temporalio/client';
 import { waitFor, type Stack } from '../stack/index.js';
-import { createLotse, type Lotse } from '../stack/lotse.js';
+import { createLotse, type Lotse, type LotseSettings } from '../stack/lotse.js';
 import { loopback, reservePort } from '../stack/ports.js';
 import type { TcpProxy } from '../stack/proxy.js';
+import { WallClock } from './clock.js';
 import type { Entry } from './rules/record.js';
 
 const election = [
@@ -30,6 +31,10 @@ export class Replica {
 
   private constructor(
     readonly process: Lotse,
+    /** The program that it runs, unless that is the one in dist/. */
+    readonly entry: string | undefined,
+    readonly clock: WallClock,
+    private readonly kubeconfig: string,
     /** Its way to the API server. */
     readonly link: TcpProxy,
     private readonly tap: Server,
@@ -44,13 +49,15 @@ export class Replica {
   }
 
   /** As in the chart, each has a state directory of its own, which outlasts the process. */
-  static async create(stack: Stack, name: string, entry?: string): Promise<Replica> {
+  static async create(stack: Stack, name: string, settings: LotseSettings): Promise<Replica> {
     const link = await stack.proxy(stack.cluster.port);
     const kubeconfig = await stack.cluster.writeKubeconfig({ port: link.port, serviceAccount: stack.serviceAccount });
     const [tap, tapPort] = [createServer({ noDelay: true }), await reservePort()];
     await once(tap.listen(tapPort, loopback), 'listening');
     const { env, args } = stack.lotse;
-    const own = {
+    const clock = await WallClock.create(join(stack.dir, `${name}.clock`));
+    const own: LotseSettings = {
+      adapt: (launch) => ({ ...launch, args: [clock.nodeFlag, ...launch.args] }),
       env: {
         HCLOUD_TOKEN: undefined,
         HCLOUD_TOKEN_FILE: join(stack.dir, `${name}.token`),
@@ -62,8 +69,16 @@ export class Replica {
       },
       args: [`--kubeconfig=${kubeconfig}`, ...election],
     };
-    const lotse = await createLotse(stack.dir, { entry, env, args }, own);
-    const replica = new Replica(lotse, link, tap, Number(new URL(stack.sim.cloudUrl).port));
+    const lotse = await createLotse(stack.dir, { env, args }, own, settings);
+    const replica = new Replica(
+      lotse,
+      settings.entry,
+      clock,
+      kubeconfig,
+      link,
+      tap,
+      Number(new URL(stack.sim.cloudUrl).port),
+    );
     replica.giveToken(stack.sim.token);
     return replica;
   }
@@ -106,15 +121,21 @@ export class Replica {
   /** Stays down until another leads, for it can restart before a standby's next try and win the Lease again. */
   async handOver(replicas: Replica[]): Promise<void> {
     const successor = leaderOf(replicas.filter((other) => other !== this));
-    this.mayRestart = successor.catch(() => undefined);
-    this.process.signal('SIGTERM');
-    await Promise.all([this.process.exited(), successor]);
+    await Promise.all([this.stopUntil(successor), successor]);
   }
 
-  /** Undefined while its Temporal does not answer. */
-  async history(): Promise<Entry[] | undefined> {
-    const { code, stdout } = await this.process.exec(['history', '--json'], { TEMPORAL_ADDRESS: this.temporalAddress });
-    return code === 0 ? (JSON.parse(stdout) as Entry[]) : undefined;
+  /** Resolves once the process has ended. */
+  async stopUntil(restart: Promise<unknown>): Promise<void> {
+    this.mayRestart = restart.catch(() => undefined);
+    this.process.signal('SIGTERM');
+    await this.process.exited();
+  }
+
+  /** What `lotse history` finds in Kubernetes. */
+  async history(): Promise<Entry[]> {
+    const { code, stdout, stderr } = await this.process.exec(['history', '--json'], { KUBECONFIG: this.kubeconfig });
+    if (code !== 0) throw new Error(`lotse history failed: ${stderr}`);
+    return JSON.parse(stdout) as Entry[];
   }
 
   async askTemporal<T>(question: (client: Client) => Promise<T>): Promise<T> {

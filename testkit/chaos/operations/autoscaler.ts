@@ -1,7 +1,7 @@
 // The input of the `autoscaler` workflow, and what it writes.
 import { stringify } from 'yaml';
 import type { Stack } from '../../stack/index.js';
-import { unless, type Operation, type Scene, type Step } from './operation.js';
+import { unless, type Operation, type OperationContext, type Step } from './operation.js';
 
 /** In every boot script. It must reach no log and no history. */
 export const JOIN_TOKEN = 'abcdef.0123456789abcdef';
@@ -23,14 +23,14 @@ function apply({ kube }: Stack, kind: string, name: string, rest: object): Promi
   return kube.apply([{ apiVersion: 'v1', kind, metadata: { name }, ...rest }], { namespace });
 }
 
-export function resizePool({ stack, intent, random }: Scene): Step {
+export function resizePool({ stack, intent, random }: OperationContext): Step {
   const max = (intent.pool.max = 1 + random.below(20));
   const pools = [{ name: 'workers', min: 0, max, serverType: 'cpx32', location: 'hel1' }];
   const data = { 'groups.yaml': stringify({ image: 'ubuntu-24.04', pools }) };
   return { about: `at most ${max}`, tell: () => apply(stack, 'ConfigMap', 'groups', { data }) };
 }
 
-export function editBootScript({ stack, intent, serial }: Scene): Step {
+export function editBootScript({ stack, intent, serial }: OperationContext): Step {
   const edition = serial();
   intent.pool.bootScript = `#!/bin/sh\njoin --token ${JOIN_TOKEN} --edition ${edition}\n`;
   const data = { 'boot.sh': Buffer.from(intent.pool.bootScript).toString('base64') };
@@ -38,7 +38,7 @@ export function editBootScript({ stack, intent, serial }: Scene): Step {
 }
 
 /** As Helm would, with a pool of its own. */
-export function deployAutoscaler({ stack }: Scene): Step {
+export function deployAutoscaler({ stack }: OperationContext): Step {
   const labels = { app: 'autoscaler' };
   const container = {
     name: 'main',

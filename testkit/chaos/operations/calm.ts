@@ -1,27 +1,41 @@
 import type { Intent } from '../intent.js';
+import { announce } from './announcers.js';
 import { markNode, setReady, setScalingDown, switchServer } from './nodes.js';
 import type { Begin } from './operation.js';
+import { setPods } from './pods.js';
 import { editService, needsCandidate } from './services.js';
 
-/** Ends every pause, and gives every address a candidate. A server that a person has switched off may stay off. */
+/** Ends every pause, lifts source ranges, and gives every address a candidate. A server that a person has switched off may stay off. */
 export function calmingDown(intent: Intent): Begin[] {
   intent.isCalm = true;
   const forNodes = [...intent.members].flatMap((member): Begin[] => [
-    (scene) => (member.paused ? markNode(scene, member, { paused: false }) : undefined),
-    (scene) =>
+    (context) => (member.paused ? markNode(context, member, { paused: false }) : undefined),
+    (context) =>
       member.permanent && (member.cordoned || member.excluded)
-        ? markNode(scene, member, { cordoned: false, excluded: false })
+        ? markNode(context, member, { cordoned: false, excluded: false })
         : undefined,
-    (scene) => (member.permanent && member.scalingDown ? setScalingDown(scene, member, false) : undefined),
-    (scene) => {
-      if (member.permanent && member.server === 'off' && !member.isOffByLotse) switchServer(scene, member, 'running');
-      return member.server === 'running' && !member.ready ? setReady(scene, member, true) : undefined;
+    (context) => (member.permanent && member.scalingDown ? setScalingDown(context, member, false) : undefined),
+    (context) => {
+      if (member.permanent && member.server === 'off' && !member.isOffByLotse) switchServer(context, member, 'running');
+      return member.server === 'running' && !member.ready ? setReady(context, member, true) : undefined;
     },
   ]);
   const forServices = [...intent.exposures].flatMap((exposure): Begin[] => [
-    (scene) => (exposure.paused ? editService(scene, exposure, { paused: false }) : undefined),
-    (scene) =>
-      exposure.side && needsCandidate(exposure) ? editService(scene, exposure, { side: undefined }) : undefined,
+    (context) => (exposure.paused ? editService(context, exposure, { paused: false }) : undefined),
+    (context) =>
+      exposure.side && needsCandidate(exposure) ? editService(context, exposure, { side: undefined }) : undefined,
+    (context) =>
+      exposure.hasSourceRanges && exposure.state === 'exposed'
+        ? editService(context, exposure, { hasSourceRanges: false })
+        : undefined,
+    (context) => {
+      const ready = Object.entries(exposure.pods ?? {}).filter(([, state]) => state === 'ready');
+      return exposure.pods && setPods(context, exposure, Object.fromEntries(ready));
+    },
+    (context) => {
+      const member = intent.living.find(({ kind, permanent }) => kind === 'cloud' && permanent);
+      return exposure.announcer && member && announce(context, exposure, member);
+    },
   ]);
   return [...forNodes, ...forServices];
 }

@@ -1,17 +1,12 @@
 // Names, pod ranges and private addresses come from small pools, so that each is soon used again.
-import { POOL, providerIdOf, routeName, SIDE_LABEL, type Member } from '../intent.js';
-import { unless, type Operation, type Scene, type Step } from './operation.js';
+import { podCidrsOf, POOL, providerIdOf, routeName, SIDE_LABEL, type Member } from '../intent.js';
+import { unless, type Operation, type OperationContext, type Step } from './operation.js';
 
-const POOL_SIZES = { cloud: 7, robot: 3 };
 const EXCLUDE_LABEL = 'node.kubernetes.io/exclude-from-external-load-balancers';
 const SCALE_DOWN_TAINT = 'ToBeDeletedByClusterAutoscaler';
 
-export function podCidrsOf(kind: Member['kind']): string[] {
-  return Array.from({ length: POOL_SIZES[kind] }, (_, index) => `10.244.${index + (kind === 'cloud' ? 0 : 100)}.0/24`);
-}
-
-export function join(scene: Scene, kind: Member['kind'], given: Partial<Member> = {}): Step | undefined {
-  const { stack, intent, random } = scene;
+export function join(context: OperationContext, kind: Member['kind'], given: Partial<Member> = {}): Step | undefined {
+  const { stack, intent, random } = context;
   const members = [...intent.members];
   const names = podCidrsOf(kind).map((_, index) => `${kind}-${index}`);
   const name = given.name ?? random.pick(names.filter((one) => !members.some((other) => other.name === one)));
@@ -20,7 +15,7 @@ export function join(scene: Scene, kind: Member['kind'], given: Partial<Member> 
   if (!name || !podCidr) return undefined;
 
   const { serverId, address, isOpaque } =
-    given.serverId && given.address ? (given as Member) : addServer(scene, kind, name);
+    given.serverId && given.address ? (given as Member) : addServer(context, kind, name);
   const side = given.side ?? random.pick(['left', 'right'] as const);
   const permanent = given.permanent ?? false;
   const member: Member = {
@@ -48,7 +43,7 @@ export function join(scene: Scene, kind: Member['kind'], given: Partial<Member> 
 }
 
 function addServer(
-  { stack: { sim, network }, random }: Scene,
+  { stack: { sim, network }, random }: OperationContext,
   kind: Member['kind'],
   name: string,
 ): Pick<Member, 'serverId' | 'address' | 'isOpaque'> {
@@ -61,7 +56,7 @@ function addServer(
   return { serverId: server.id, address: server.private_net[0]?.ip ?? '' };
 }
 
-function removeServer({ stack: { sim } }: Scene, member: Member): void {
+function removeServer({ stack: { sim } }: OperationContext, member: Member): void {
   const { failovers } = sim.robot;
   for (const { ip } of failovers.list()) if (failovers.holder(ip) === member.serverId) failovers.route(ip, null);
   if (member.kind === 'cloud') sim.servers.remove(member.serverId);
@@ -69,32 +64,42 @@ function removeServer({ stack: { sim } }: Scene, member: Member): void {
   member.server = 'gone';
 }
 
-function renameServer({ stack: { sim } }: Scene, { kind, serverId }: Member, name: string): void {
+function renameServer({ stack: { sim } }: OperationContext, { kind, serverId }: Member, name: string): void {
   if (kind === 'cloud') sim.servers.update(serverId, { name });
   else sim.robot.update(serverId, { server_name: name });
 }
 
-export function switchServer({ stack: { sim } }: Scene, member: Member, state: 'running' | 'off'): void {
+export function switchServer({ stack: { sim } }: OperationContext, member: Member, state: 'running' | 'off'): void {
   if (member.server === state) return;
   member.switchedAt = Date.now();
   if (member.kind === 'cloud') sim.servers.update(member.serverId, { status: state });
   else sim.robot.update(member.serverId, { operating_status: state === 'off' ? 'shut off' : 'running' });
 }
 
-export function setReady({ stack }: Scene, member: Member, ready: boolean): Step {
+export function setReady({ stack }: OperationContext, member: Member, ready: boolean): Step {
   member.ready = ready;
   if (!ready) member.diedAt = Date.now();
   return { about: member.name, tell: () => unless(404, stack.kube.setReady(member.name, ready || 'Unknown')) };
 }
 
-function deleteNode({ stack, intent }: Scene, member: Member): Step {
+/** Its kubelet's clock is an hour behind, so the Node looks as if it had long been dead. */
+export function failWithSlowClock({ stack }: OperationContext, member: Member): Step {
+  Object.assign(member, { ready: false, diedAt: Date.now() });
+  const lastTransitionTime = new Date(Date.now() - 3_600_000).toISOString();
+  const status = { conditions: [{ type: 'Ready', status: 'False', lastTransitionTime }] };
+  const path = `/api/v1/nodes/${member.name}/status`;
+  return { about: member.name, tell: () => unless(404, stack.kube.patch(path, { status }, 'strategic')) };
+}
+
+function deleteNode({ stack, intent }: OperationContext, member: Member): Step {
   intent.depart(member);
   return { about: member.name, tell: () => unless(404, stack.kube.deleteNode(member.name)) };
 }
 
 type Marks = Partial<Pick<Member, 'side' | 'paused' | 'excluded' | 'cordoned'>>;
 
-export function markNode({ stack }: Scene, member: Member, marks: Marks): Step {
+export function markNode({ stack }: OperationContext, member: Member, marks: Marks): Step {
+  if (marks.cordoned) member.cordonedAt ??= Date.now();
   const { name, side, paused, excluded, cordoned = false } = Object.assign(member, marks);
   const metadata = {
     labels: { [SIDE_LABEL]: side, [EXCLUDE_LABEL]: excluded ? 'true' : null },
@@ -106,7 +111,7 @@ export function markNode({ stack }: Scene, member: Member, marks: Marks): Step {
   };
 }
 
-export function setScalingDown({ stack: { kube } }: Scene, member: Member, isScalingDown: boolean): Step {
+export function setScalingDown({ stack: { kube } }: OperationContext, member: Member, isScalingDown: boolean): Step {
   member.scalingDown = isScalingDown;
   async function tell(): Promise<void> {
     const node = await kube.getNode(member.name);
@@ -120,9 +125,9 @@ export function setScalingDown({ stack: { kube } }: Scene, member: Member, isSca
 }
 
 /** A new Node takes the name before Lotse can have dealt with the old one. */
-function reregister(scene: Scene, member: Member, kept: Partial<Member>): Step {
-  const leaving = deleteNode(scene, member);
-  const joining = join(scene, member.kind, { name: member.name, ...kept });
+function reregister(context: OperationContext, member: Member, kept: Partial<Member>): Step {
+  const leaving = deleteNode(context, member);
+  const joining = join(context, member.kind, { name: member.name, ...kept });
   let isDeleted = false;
   return {
     about: joining?.about ?? member.name,
@@ -137,12 +142,12 @@ function reregister(scene: Scene, member: Member, kept: Partial<Member>): Step {
 export function onMember(
   name: string,
   weight: number,
-  fits: (member: Member, scene: Scene) => boolean,
-  act: (scene: Scene, member: Member) => Step,
+  fits: (member: Member, context: OperationContext) => boolean,
+  act: (context: OperationContext, member: Member) => Step,
 ): Operation {
-  const begin = (scene: Scene): Step | undefined => {
-    const member = scene.random.pick(scene.intent.living.filter((one) => fits(one, scene)));
-    return member && act(scene, member);
+  const begin = (context: OperationContext): Step | undefined => {
+    const member = context.random.pick(context.intent.living.filter((one) => fits(one, context)));
+    return member && act(context, member);
   };
   return { name, weight, begin };
 }
@@ -150,12 +155,12 @@ export function onMember(
 const any = (): boolean => true;
 const mayLeave = ({ permanent }: Member): boolean => !permanent;
 /** With many Nodes dead, a brake would keep Lotse from fencing and repairing any. */
-const mayDie = (member: Member, { intent, random }: Scene): boolean =>
+const mayDie = (member: Member, { intent, random }: OperationContext): boolean =>
   isHealthy(member) && (intent.living.every(({ ready }) => ready) || random.oneIn(80));
 /** Mostly after Lotse has had the time to fence or repair it. */
 function mayRecover(
   { ready, server, diedAt = 0, isOffByLotse, cordoned, scalingDown }: Member,
-  { random }: Scene,
+  { random }: OperationContext,
 ): boolean {
   const isRepairable = !cordoned && !scalingDown && (server === 'running' || isOffByLotse);
   return !ready && server !== 'changing' && (Date.now() - diedAt > (isRepairable ? 15_000 : 4000) || random.oneIn(12));
@@ -163,34 +168,34 @@ function mayRecover(
 const isHealthy = ({ ready, initialized }: Member): boolean => ready && initialized;
 
 export const nodeOperations: Operation[] = [
-  { name: 'Cloud Node joins', weight: 12, begin: (scene) => join(scene, 'cloud') },
-  { name: 'Robot Node joins', weight: 3, begin: (scene) => join(scene, 'robot') },
-  onMember('Node and server are deleted', 4, mayLeave, (scene, member) => {
-    removeServer(scene, member);
-    return deleteNode(scene, member);
+  { name: 'Cloud Node joins', weight: 12, begin: (context) => join(context, 'cloud') },
+  { name: 'Robot Node joins', weight: 3, begin: (context) => join(context, 'robot') },
+  onMember('Node and server are deleted', 4, mayLeave, (context, member) => {
+    removeServer(context, member);
+    return deleteNode(context, member);
   }),
   // Without a provider ID, Lotse could not know that the server was this Node's.
   onMember(
     'server is deleted under its Node',
     4,
     (member) => mayLeave(member) && member.initialized,
-    (scene, member) => {
-      removeServer(scene, member);
-      return setReady(scene, member, false);
+    (context, member) => {
+      removeServer(context, member);
+      return setReady(context, member, false);
     },
   ),
-  onMember('new server takes over a name and range', 3, mayLeave, (scene, member) => {
-    removeServer(scene, member);
-    return reregister(scene, member, { podCidr: member.podCidr });
+  onMember('new server takes over a name and range', 3, mayLeave, (context, member) => {
+    removeServer(context, member);
+    return reregister(context, member, { podCidr: member.podCidr });
   }),
   onMember(
     'server registers again',
     2,
     (member) => mayLeave(member) && member.server !== 'changing',
-    (scene, member) => {
-      switchServer(scene, member, 'running');
-      renameServer(scene, member, member.name);
-      return reregister(scene, member, {
+    (context, member) => {
+      switchServer(context, member, 'running');
+      renameServer(context, member, member.name);
+      return reregister(context, member, {
         serverId: member.serverId,
         address: member.address,
         isOpaque: member.isOpaque,
@@ -201,58 +206,61 @@ export const nodeOperations: Operation[] = [
     'server is renamed',
     3,
     ({ initialized }) => initialized,
-    (scene, member) => {
-      renameServer(scene, member, `renamed-${scene.serial()}`);
+    (context, member) => {
+      renameServer(context, member, `renamed-${context.serial()}`);
       return { about: member.name };
     },
   ),
   onMember(
     'server is switched off',
     4,
-    (member, scene) => mayDie(member, scene) && !member.isOpaque,
-    (scene, member) => {
-      switchServer(scene, member, 'off');
-      return setReady(scene, member, false);
+    (member, context) => mayDie(member, context) && !member.isOpaque,
+    (context, member) => {
+      switchServer(context, member, 'off');
+      return setReady(context, member, false);
     },
   ),
-  onMember('kubelet falls silent', 16, mayDie, (scene, member) => setReady(scene, member, false)),
-  onMember('Node recovers', 12, mayRecover, (scene, member) => {
-    switchServer(scene, member, 'running');
-    return setReady(scene, member, true);
+  onMember('kubelet falls silent', 12, mayDie, (context, member) => setReady(context, member, false)),
+  onMember('kubelet with a slow clock fails', 4, mayDie, failWithSlowClock),
+  onMember('Node recovers', 12, mayRecover, (context, member) => {
+    switchServer(context, member, 'running');
+    return setReady(context, member, true);
   }),
-  onMember('Node is relabelled', 12, any, (scene, member) =>
-    markNode(scene, member, { side: member.side === 'left' ? 'right' : 'left' }),
+  onMember('Node is relabelled', 12, any, (context, member) =>
+    markNode(context, member, { side: member.side === 'left' ? 'right' : 'left' }),
   ),
-  onMember('Node is excluded from load balancers', 3, isHealthy, (scene, member) =>
-    markNode(scene, member, { excluded: true }),
+  onMember('Node is excluded from load balancers', 3, isHealthy, (context, member) =>
+    markNode(context, member, { excluded: true }),
   ),
   onMember(
     'Node is no longer excluded',
     8,
     ({ excluded = false }) => excluded,
-    (scene, member) => markNode(scene, member, { excluded: false }),
+    (context, member) => markNode(context, member, { excluded: false }),
   ),
-  onMember('autoscaler marks a Node for removal', 3, isHealthy, (scene, member) => setScalingDown(scene, member, true)),
+  onMember('autoscaler marks a Node for removal', 3, isHealthy, (context, member) =>
+    setScalingDown(context, member, true),
+  ),
   onMember(
     'autoscaler spares a Node',
     8,
     ({ scalingDown = false }) => scalingDown,
-    (scene, member) => setScalingDown(scene, member, false),
+    (context, member) => setScalingDown(context, member, false),
   ),
-  onMember('Node is cordoned', 2, isHealthy, (scene, member) => markNode(scene, member, { cordoned: true })),
+  onMember('Node is cordoned', 5, isHealthy, (context, member) => markNode(context, member, { cordoned: true })),
   onMember(
     'Node is uncordoned',
-    6,
+    8,
     ({ cordoned = false }) => cordoned,
-    (scene, member) => markNode(scene, member, { cordoned: false }),
+    (context, member) => markNode(context, member, { cordoned: false }),
   ),
-  onMember('Node is paused', 1, isHealthy, (scene, member) => markNode(scene, member, { paused: true })),
+  onMember('Node is paused', 1, isHealthy, (context, member) => markNode(context, member, { paused: true })),
   {
     name: 'Node is resumed',
     weight: 6,
-    begin(scene) {
-      const member = [...scene.intent.members].find(({ paused }) => paused);
-      return member && markNode(scene, member, { paused: false });
+    begin(context) {
+      const member = [...context.intent.members].find(({ paused }) => paused);
+      return member && markNode(context, member, { paused: false });
     },
   },
   {

@@ -3,7 +3,7 @@ import { KubeError } from '../../stack/kube-rest.js';
 import type { Intent } from '../intent.js';
 import type { Random } from '../random.js';
 
-export interface Scene {
+export interface OperationContext {
   stack: Stack;
   intent: Intent;
   random: Random;
@@ -20,7 +20,7 @@ export interface Step {
 }
 
 /** Changes the intent and Hetzner's side at once. Undefined if there is nothing to do it to. */
-export type Begin = (scene: Scene) => Step | undefined;
+export type Begin = (context: OperationContext) => Step | undefined;
 
 export interface Operation {
   name: string;

@@ -1,9 +1,10 @@
 // Floating and failover IPs: which may be deleted or moved, and where to.
 import type { LoggedRequest } from '../../../simulator/index.js';
-import { OWNER_LABEL, type Exposure, type Member } from '../intent.js';
+import type { Exposure, Member } from '../intent.js';
+import { OWNER_LABEL } from '../labels.js';
 import { isReady } from '../machines.js';
-import { REPAIR_ANNOTATION } from './power.js';
-import { checkUnpublished, describe, idIn, Spells, type Court, type Rule } from './rule.js';
+import { isUnderRepair } from './power.js';
+import { checkUnpublished, describe, idIn, Timeline, type RuleContext, type Rule } from './rule.js';
 
 export interface Address {
   /** Of a Floating IP. */
@@ -21,7 +22,7 @@ export function addressesOf({
   stack: { sim },
   intent,
   bystanders,
-}: Pick<Court, 'stack' | 'intent' | 'bystanders'>): Address[] {
+}: Pick<RuleContext, 'stack' | 'intent' | 'bystanders'>): Address[] {
   const userOf = (kind: Exposure['address'], owner?: string): Exposure | undefined =>
     intent.exposed.find(({ address, uid }) => address === kind && (kind !== 'auto' || uid === owner));
   const floating = sim.floatingIps.list().filter(({ id }) => id !== bystanders.foreignAddressId);
@@ -40,31 +41,34 @@ export function addressesOf({
 }
 
 /** By what its users have asked for. */
-export function mayHold(member: Member, { address, side }: Exposure): boolean {
+export function mayHold(member: Member, { address, side, announcer, announcedOn }: Exposure): boolean {
   const { kind, ready, cordoned, scalingDown } = member;
+  if (announcer) return member.name === announcedOn;
   const isOfProduct = kind === (address === 'failover' ? 'robot' : 'cloud');
   return isOfProduct && ready && !cordoned && !scalingDown && member.side === (side ?? member.side);
 }
 
 export class Addresses implements Rule {
   private addresses: Address[] = [];
-  private readonly wanted = new Spells<string>();
-  private readonly fit = new Spells<string>();
-  private readonly unfit = new Spells<string>();
+  private readonly wanted = new Timeline<string>();
+  private readonly fit = new Timeline<string>();
+  private readonly unfit = new Timeline<string>();
 
-  constructor(private readonly court: Court) {}
+  constructor(private readonly context: RuleContext) {}
 
-  look(): void {
-    const { living, isChanging } = this.court.intent;
-    this.addresses = addressesOf(this.court);
+  observe(): void {
+    const { living, isChanging } = this.context.intent;
+    this.addresses = addressesOf(this.context);
     const [fit, unfit]: [string[], string[]] = [[], []];
     for (const { ip, user } of this.addresses) {
       for (const member of user ? living : []) {
         const { node, initialized, serverId } = member;
         // Kubernetes learns of a kubelet's state later than the intent does.
         if (!user || !node || !initialized || isReady(node) !== member.ready) continue;
+        // Cilium and MetalLB may still name the Node that they chose for an earlier Service of this name.
+        if (user.announcer && !user.announcedOn) continue;
         if (!mayHold(member, user)) unfit.push(`${ip} ${serverId}`);
-        else if (!node.metadata?.annotations?.[REPAIR_ANNOTATION]) fit.push(`${ip} ${serverId}`);
+        else if (!isUnderRepair(node)) fit.push(`${ip} ${serverId}`);
       }
     }
     this.fit.update(fit, !isChanging);
@@ -75,9 +79,9 @@ export class Addresses implements Rule {
     );
   }
 
-  judge(write: LoggedRequest): void {
-    const { report, bystanders } = this.court;
-    const now = addressesOf(this.court);
+  checkWrite(write: LoggedRequest): void {
+    const { report, bystanders } = this.context;
+    const now = addressesOf(this.context);
     if (idIn(write, 'floating_ips') === bystanders.foreignAddressId)
       report(`An address that is another's was changed by ${describe(write)}`);
     const owners = now.flatMap(({ owner }) => owner ?? []);
@@ -86,7 +90,7 @@ export class Addresses implements Rule {
     for (const before of this.addresses) {
       const { ip } = before;
       const after = now.find((one) => one.ip === ip);
-      if (!after) this.judgeDeletion(write, before);
+      if (!after) this.checkDeletion(write, before);
       if (!after || after.holder === before.holder) continue;
       if (this.fit.isSteady(`${ip} ${before.holder}`))
         report(`${describe(write)} took ${ip} from a healthy holder, ${before.holder}`);
@@ -95,9 +99,9 @@ export class Addresses implements Rule {
     }
   }
 
-  private judgeDeletion(write: LoggedRequest, { ip, owner }: Address): void {
-    if (!owner) this.court.report(`${describe(write)} deleted ${ip}, which Lotse did not make`);
-    else if (this.wanted.isSteady(ip)) this.court.report(`The live address ${ip} was removed by ${describe(write)}`);
-    else void checkUnpublished(this.court, owner, ip);
+  private checkDeletion(write: LoggedRequest, { ip, owner }: Address): void {
+    if (!owner) this.context.report(`${describe(write)} deleted ${ip}, which Lotse did not make`);
+    else if (this.wanted.isSteady(ip)) this.context.report(`The live address ${ip} was removed by ${describe(write)}`);
+    else void checkUnpublished(this.context, owner, ip);
   }
 }

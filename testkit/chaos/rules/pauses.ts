@@ -1,25 +1,26 @@
 // Nothing is written for what is paused.
 import type { LoadBalancer, LoggedRequest } from '../../../simulator/index.js';
-import { OWNER_LABEL, type Exposure, type Member, type TargetLike } from '../intent.js';
+import type { Exposure, Member, TargetLike } from '../intent.js';
+import { OWNER_LABEL } from '../labels.js';
 import { addressesOf } from './addresses.js';
 import { serverIn } from './power.js';
-import { describe, idIn, Spells, type Court, type Rule } from './rule.js';
+import { describe, idIn, Timeline, type RuleContext, type Rule } from './rule.js';
 
 export class Pauses implements Rule {
-  private readonly paused = new Spells<Member | Exposure | 'cluster'>();
+  private readonly paused = new Timeline<Member | Exposure | 'cluster'>();
   private balancers: LoadBalancer[] = [];
 
-  constructor(private readonly court: Court) {}
+  constructor(private readonly context: RuleContext) {}
 
-  look(balancers: LoadBalancer[]): void {
-    const { members, exposures, isClusterPaused, isChanging } = this.court.intent;
+  observe(balancers: LoadBalancer[]): void {
+    const { members, exposures, isClusterPaused, isChanging } = this.context.intent;
     const objects = [...members, ...exposures].filter(({ paused }) => paused);
     this.paused.update([...objects, ...(isClusterPaused ? ['cluster' as const] : [])], !isChanging);
     this.balancers = balancers;
   }
 
-  judge(write: LoggedRequest): void {
-    const { intent, report } = this.court;
+  checkWrite(write: LoggedRequest): void {
+    const { intent, report } = this.context;
     const body = (write.body ?? {}) as TargetLike & { destination?: string; labels?: Record<string, string> };
     const balancer = this.balancers.find(({ id }) => id === idIn(write, 'load_balancers'));
     const owner = (balancer ?? body).labels?.[OWNER_LABEL];
@@ -30,7 +31,7 @@ export class Pauses implements Rule {
         (one) =>
           one === intent.memberBehind(body) || one.podCidr === body.destination || one.serverId === serverIn(write),
       ),
-      ...addressesOf(this.court).flatMap(({ id, ip, user }) =>
+      ...addressesOf(this.context).flatMap(({ id, ip, user }) =>
         user && write.path.includes(`/${id ?? ip}`) ? user : [],
       ),
     ];

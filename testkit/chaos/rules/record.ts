@@ -1,7 +1,9 @@
 // Promise 12: every write that took effect is in `lotse history`, and not as refused.
 import type { LoggedRequest } from '../../../simulator/index.js';
+import type { WallClock } from '../clock.js';
 import type { TargetLike } from '../intent.js';
-import { describe, type Court } from './rule.js';
+import { Tally } from '../tally.js';
+import { describe, type RuleContext } from './rule.js';
 
 /** One element of `lotse history --json`. */
 export interface Entry {
@@ -11,8 +13,10 @@ export interface Entry {
   result: string;
 }
 
-/** A record is copied within about a second of the end of its write, which a slow action or reply can put off. */
-const COPIED_WITHIN_MS = 5000;
+/** A record is stored within about a second of the end of its write, which a slow action or reply can put off. */
+const STORED_WITHIN_MS = 5000;
+
+const OUTCOME = /^(undo the (switch|move|edit|change of \w+)|publish the addresses|(end|give up|cancel) the repair)/;
 
 type Body = TargetLike & Record<string, string | undefined>;
 
@@ -27,6 +31,7 @@ const wordings: Record<string, (body: Body, id: string) => string> = {
   'PUT load_balancers': ({ name }) => (name ? `set name to "${name}` : 'set labels'),
   'DELETE load_balancers': () => 'delete load balancer',
   change_algorithm: ({ type }) => `change the algorithm to ${type}`,
+  change_protection: (body) => `switch delete protection ${body.delete ? 'on' : 'off'}`,
   attach_to_network: ({ network }) => `attach to network ${network}`,
   detach_from_network: ({ network }) => `detach from network ${network}`,
   add_service: ({ listen_port, destination_port }) => `add listener ${listen_port} .*to ${destination_port}`,
@@ -51,49 +56,51 @@ const wordings: Record<string, (body: Body, id: string) => string> = {
 };
 
 export class History {
-  private readonly entries = new Map<string, Entry>();
+  entries: Entry[] = [];
   private readonly losses: { from: number; until: number }[] = [];
 
-  constructor(private readonly court: Court) {}
+  constructor(
+    private readonly context: RuleContext,
+    private readonly clocks: WallClock[],
+  ) {}
 
-  /** All that any reading has shown, for a database may be lost, and each embedded Temporal has its own. */
-  get all(): Entry[] {
-    return [...this.entries.values()];
+  get outcomes(): Tally {
+    return Tally.of(this.entries.flatMap(({ change }) => OUTCOME.exec(change)?.[0] ?? []));
   }
 
   take(entries: Entry[]): void {
-    for (const entry of entries) this.entries.set(JSON.stringify(entry), entry);
+    this.entries = entries;
   }
 
-  /** What a reading that began at `readAt` could not show yet has gone with the database. */
-  noteLoss(readAt: number): void {
-    this.losses.push({ from: readAt - COPIED_WITHIN_MS, until: Date.now() });
+  /** A leader has died since `from`, and its successor cannot read its Temporal, which had the last batch of records. */
+  noteLoss(from: number): void {
+    this.losses.push({ from: from - STORED_WITHIN_MS, until: Date.now() });
   }
 
   get isWhole(): boolean {
-    return this.unrecorded().every((write) => this.isLost(write));
+    return this.unrecorded().length === 0;
   }
 
   audit(): void {
-    const refusals = this.all.filter(isRefusal);
+    const refusals = this.entries.filter(isRefusal);
     for (const write of this.unrecorded()) {
       const subject = `${describe(write)} at ${new Date(write.time).toISOString()}`;
       const wording = wordingOf(write);
-      const refusal = refusals.find(({ at, change }) => isSoonAfter(at, write) && wording?.test(change));
-      if (!wording) this.court.report(`${subject} is of a kind that no operation calls for`);
-      else if (refusal) this.court.report(`${subject} took effect, but is on record as ${refusal.result}`);
-      else if (this.isLost(write)) this.court.excuse("records that were lost with Temporal's database");
-      else this.court.report(`${subject} is not in the history`);
+      const refusal = refusals.find(({ at, change }) => isSoonAfter(this.timeOf(at), write) && wording?.test(change));
+      if (!wording) this.context.report(`${subject} is of a kind that no operation calls for`);
+      else if (refusal) this.context.report(`${subject} took effect, but is on record as ${refusal.result}`);
+      else if (this.isLost(write)) this.context.excuse('records that a dying leader had not stored yet');
+      else this.context.report(`${subject} is not in the history`);
     }
   }
 
   /** Each record stands for one write. The newest write chooses first, so that none takes the record of a later one. */
   private unrecorded(): LoggedRequest[] {
-    const free = this.all
+    const free = this.entries
       .filter((entry) => !isRefusal(entry))
-      .map(({ at, change }) => ({ at: Date.parse(at), change }))
+      .map(({ at, change }) => ({ at: this.timeOf(at), change }))
       .sort((a, b) => a.at - b.at);
-    return this.court.stack.sim.log
+    return this.context.stack.sim.log
       .effects()
       .reverse()
       .filter((write) => {
@@ -103,6 +110,11 @@ export class History {
         return index < 0;
       })
       .reverse();
+  }
+
+  /** A record is dated by the clock of the replica that made it, which may have been wrong. */
+  private timeOf(at: string): number {
+    return Math.max(...this.clocks.flatMap((clock) => clock.trueTimesOf(Date.parse(at))));
   }
 
   private isLost({ time }: LoggedRequest): boolean {
@@ -125,6 +137,6 @@ function isRefusal({ result }: Entry): boolean {
   return result.startsWith('refused');
 }
 
-function isSoonAfter(at: string, { time }: LoggedRequest): boolean {
-  return Date.parse(at) >= time && Date.parse(at) < time + COPIED_WITHIN_MS;
+function isSoonAfter(at: number, { time }: LoggedRequest): boolean {
+  return at >= time && at < time + STORED_WITHIN_MS;
 }

@@ -10,7 +10,7 @@ import type { Intent } from '../intent.js';
 export const RACE_MS = 5000;
 
 /** What a rule compares, and where it says what it found. */
-export interface Court {
+export interface RuleContext {
   stack: Stack;
   intent: Intent;
   bystanders: Bystanders;
@@ -18,56 +18,60 @@ export interface Court {
   /** Counts something that would be a violation, had Lotse been able to see it coming. */
   excuse: (what: string) => void;
   /** Counts something that the run is meant to bring about. */
-  witness: (what: string) => void;
+  count: (what: string) => void;
 }
 
 export interface Rule {
   /** Follows each change that Lotse did not make, and the passing of time. */
-  look?: (balancers: LoadBalancer[]) => void;
-  /** Follows each of Lotse's writes before the next request is handled, and is itself followed by `look`. */
-  judge?: (write: LoggedRequest, balancers: LoadBalancer[]) => void;
+  observe?: (balancers: LoadBalancer[]) => void;
+  /** Follows each of Lotse's writes before the next request is handled, and is itself followed by `observe`. */
+  checkWrite?: (write: LoggedRequest, balancers: LoadBalancer[]) => void;
 }
 
-/** Tells how long things have been so. */
-export class Spells<Key> {
-  private readonly spells = new Map<Key, { since: number; endedAt?: number }>();
+/** Tracks for how long each of some conditions has held. A key stands for one condition. */
+export class Timeline<Key> {
+  private readonly periods = new Map<Key, { since: number; endedAt?: number }>();
 
-  /** `keys` are those that are so now. Without `mayBegin`, no new spell does. */
+  /** `keys` are the conditions that hold now. Without `mayBegin`, no new period does. */
   update(keys: Key[], mayBegin = true): void {
     const now = Date.now();
     const current = new Set(keys);
-    for (const [key, spell] of this.spells) {
-      if (!current.has(key)) spell.endedAt ??= now;
-      if (now - (spell.endedAt ?? now) > RACE_MS) this.spells.delete(key);
+    for (const [key, period] of this.periods) {
+      if (!current.has(key)) period.endedAt ??= now;
+      if (now - (period.endedAt ?? now) > RACE_MS) this.periods.delete(key);
     }
-    if (mayBegin) for (const key of keys) if (!this.holds(key)) this.spells.set(key, { since: now });
+    if (mayBegin) for (const key of keys) if (!this.holds(key)) this.periods.set(key, { since: now });
   }
 
   holds(key: Key): boolean {
-    return this.spells.has(key) && this.spells.get(key)?.endedAt === undefined;
+    return this.periods.has(key) && this.periods.get(key)?.endedAt === undefined;
   }
 
-  /** Lotse cannot have seen it otherwise. */
+  /** Whether it has held for so long that Lotse must know. */
   isSteady(key: Key): boolean {
-    return this.holds(key) && Date.now() - (this.spells.get(key)?.since ?? Infinity) >= RACE_MS;
+    return this.holds(key) && Date.now() - (this.periods.get(key)?.since ?? Infinity) >= RACE_MS;
   }
 
-  /** Those that Lotse may have seen so. */
+  /** The conditions that hold, or that Lotse may still believe to hold. */
   get recent(): Key[] {
-    return [...this.spells.keys()];
+    return [...this.periods.keys()];
   }
 
   forget(key: Key): void {
-    this.spells.delete(key);
+    this.periods.delete(key);
   }
 }
 
 /** For an address that has just been deleted. The checker's own view of the status may lag, so it asks. */
-export async function checkUnpublished(court: Court, owner: string | undefined, ip: string | null): Promise<void> {
-  const exposure = court.intent.exposed.find(({ uid, hasLeft }) => uid === owner && !hasLeft);
-  const service = exposure && (await court.stack.kube.getService(exposure.name).catch(() => undefined));
-  if (!exposure?.hasLeft && service?.status?.loadBalancer?.ingress?.some((one) => one.ip === ip))
-    court.report(`The address ${ip} was deleted while Service ${exposure?.name} had it in its status`);
+export async function checkUnpublished(
+  context: RuleContext,
+  owner: string | undefined,
+  ip: string | null,
+): Promise<void> {
+  const exposure = context.intent.exposed.find(({ uid, leftAt }) => uid === owner && !leftAt);
+  const service = exposure && (await context.stack.kube.getService(exposure.name).catch(() => undefined));
+  if (!exposure?.leftAt && service?.status?.loadBalancer?.ingress?.some((one) => one.ip === ip))
+    context.report(`The address ${ip} was deleted while Service ${exposure?.name} had it in its status`);
 }
 
 export function describe({ method, path }: LoggedRequest): string {

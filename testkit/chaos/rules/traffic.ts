@@ -1,10 +1,11 @@
 // Promise 11: no change takes a port's last healthy target, but for the gaps that Hetzner forces.
 import type { LoadBalancer, LoggedRequest } from '../../../simulator/index.js';
-import { OWNER_LABEL, targetName, type Exposure, type Member } from '../intent.js';
-import { checkUnpublished, describe, idIn, Spells, type Court, type Rule } from './rule.js';
+import { mayBeDrained, targetName, type Exposure, type Member } from '../intent.js';
+import { OWNER_LABEL, REPLACES_LABEL, SHARED_LABEL } from '../labels.js';
+import { checkUnpublished, describe, idIn, Timeline, type RuleContext, type Rule } from './rule.js';
 
 /** A server that a port can send traffic to. */
-interface Way {
+interface Backend {
   key: string;
   balancer: number;
   port: number;
@@ -14,61 +15,62 @@ interface Way {
 
 export class Traffic implements Rule {
   private balancers: LoadBalancer[] = [];
-  private ways: Way[] = [];
-  private readonly healthy = new Spells<string>();
+  private backends: Backend[] = [];
+  private readonly healthy = new Timeline<string>();
   /** A Node that is deleted or excluded loses its target at once. All others keep it while it is needed. */
-  private readonly keepable = new Spells<Member>();
+  private readonly keepable = new Timeline<Member>();
   /** Cloud Nodes that a Service selects and that are not paused. */
-  private readonly available = new Spells<string>();
+  private readonly available = new Timeline<string>();
   private readonly hasServed = new Set<number>();
   private readonly wasPublished = new Set<number>();
 
-  constructor(private readonly court: Court) {}
+  constructor(private readonly context: RuleContext) {}
 
-  look(balancers: LoadBalancer[]): void {
-    const { intent } = this.court;
+  observe(balancers: LoadBalancer[]): void {
+    const { intent } = this.context;
     const isKnown = !intent.isChanging;
     this.balancers = balancers;
-    this.ways = balancers.flatMap(waysOf);
-    this.healthy.update(this.ways.map(({ key }) => key));
+    this.backends = balancers.flatMap(backendsOf);
+    this.healthy.update(this.backends.map(({ key }) => key));
     this.keepable.update(
       intent.living.filter(({ initialized, excluded }) => initialized && !excluded),
       isKnown,
     );
     const available = intent.exposed.flatMap((exposure) =>
-      intent
-        .selectedBy(exposure)
-        .filter(({ kind, paused }) => kind === 'cloud' && !paused)
+      intent.living
+        .filter((member) => intent.selects(exposure, member) && member.kind === 'cloud' && !member.paused)
         .map((member) => pairOf(exposure, member)),
     );
     this.available.update(available, isKnown);
-    for (const { balancer } of this.ways) this.hasServed.add(balancer);
+    for (const { balancer } of this.backends) this.hasServed.add(balancer);
     this.checkPublished();
   }
 
-  judge(write: LoggedRequest, balancers: LoadBalancer[]): void {
+  checkWrite(write: LoggedRequest, balancers: LoadBalancer[]): void {
     const before = this.balancers.find(({ id }) => id === idIn(write, 'load_balancers'));
     if (!before) return;
     const after = balancers.find(({ id }) => id === before.id);
     // A shared one may be deleted by its last member just as another joins.
-    if (!after && !('lotse/shared' in before.labels))
-      void checkUnpublished(this.court, before.labels[OWNER_LABEL], before.public_net.ipv4.ip);
+    if (!after && !(SHARED_LABEL in before.labels))
+      void checkUnpublished(this.context, before.labels[OWNER_LABEL], before.public_net.ipv4.ip);
     const staying = after?.targets.map(targetName) ?? [];
-    const taken = this.ways.filter((way) => way.balancer === before.id && !staying.includes(targetName(way.target)));
+    const taken = this.backends.filter(
+      (backend) => backend.balancer === before.id && !staying.includes(targetName(backend.target)),
+    );
     const lost = taken.filter(({ key }) => this.healthy.isSteady(key));
     for (const { key } of taken) this.healthy.forget(key);
 
-    for (const exposure of this.court.intent.usersOf(before)) {
+    for (const exposure of this.context.intent.usersOf(before)) {
       // Clients follow a move to the other load balancer. Nobody knows of one that was never published.
-      const serving = after ? [after] : balancers.filter((one) => this.court.intent.usersOf(one).includes(exposure));
+      const serving = after ? [after] : balancers.filter((one) => this.context.intent.usersOf(one).includes(exposure));
       if (!after && (serving.length === 0 || !this.wasPublished.has(before.id))) continue;
-      const ways = serving.flatMap(waysOf);
+      const backends = serving.flatMap(backendsOf);
       for (const { port } of exposure.ports) {
-        const isOnPort = (way: Way): boolean => way.port === port;
-        if (!taken.some(isOnPort) || ways.some(isOnPort)) continue;
+        const isOnPort = (backend: Backend): boolean => backend.port === port;
+        if (!taken.some(isOnPort) || backends.some(isOnPort)) continue;
         const excuse = this.excuseFor(write, exposure, lost.filter(isOnPort), serving, port);
-        if (excuse) this.court.excuse(`last healthy targets ${excuse}`);
-        else this.court.report(`Port ${port} of ${exposure.name} lost its last healthy target by ${describe(write)}`);
+        if (excuse) this.context.excuse(`last healthy targets ${excuse}`);
+        else this.context.report(`Port ${port} of ${exposure.name} lost its last healthy target by ${describe(write)}`);
       }
     }
   }
@@ -77,11 +79,11 @@ export class Traffic implements Rule {
   private excuseFor(
     { path, method }: LoggedRequest,
     exposure: Exposure,
-    lost: Way[],
+    lost: Backend[],
     serving: LoadBalancer[],
     port: number,
   ): string | undefined {
-    const { intent } = this.court;
+    const { intent } = this.context;
     const hadOthers = this.healthy.recent.some((key) => serving.some(({ id }) => key.startsWith(`${id}:${port} `)));
     if (lost.length === 0 || hadOthers) return 'taken just as health turned';
     if (method === 'DELETE' || lost.some(({ target }) => target.type === 'label_selector')) return undefined;
@@ -91,25 +93,29 @@ export class Traffic implements Rule {
     if (path.endsWith('/detach_from_network')) return second ? undefined : 'that a change of network had to take';
 
     const isSwitched = exposure.hasSwitched && this.available.recent.includes(pairOf(exposure, member));
-    const hasStandIn = intent.living.some((one) => one !== member && this.available.isSteady(pairOf(exposure, one)));
+    const hasStandIn = intent.living.some(
+      (one) => one !== member && !mayBeDrained(one, exposure) && this.available.isSteady(pairOf(exposure, one)),
+    );
     return isSwitched && !hasStandIn ? 'that a switch of the only Cloud target had to take' : undefined;
   }
 
   /** A Service's status must not leave a load balancer that serves for one that never has. */
   private checkPublished(): void {
-    const { intent, report } = this.court;
+    const { intent, report } = this.context;
     const current = this.balancers.filter((one) => intent.usersOf(one).some((user) => isPublished(one, user)));
     for (const balancer of current.filter(({ id }) => !this.wasPublished.has(id))) {
       this.wasPublished.add(balancer.id);
-      const first = Number(balancer.labels['lotse/replaces']);
-      const isServing = this.ways.some((way) => way.balancer === first && this.healthy.isSteady(way.key));
+      const first = Number(balancer.labels[REPLACES_LABEL]);
+      const isServing = this.backends.some(
+        (backend) => backend.balancer === first && this.healthy.isSteady(backend.key),
+      );
       if (isServing && !this.hasServed.has(balancer.id))
         report(`Load balancer ${balancer.id} was published before it had a healthy target`);
     }
   }
 }
 
-function waysOf({ id, targets }: LoadBalancer): Way[] {
+function backendsOf({ id, targets }: LoadBalancer): Backend[] {
   return targets.flatMap((target) =>
     (target.targets ?? [target]).flatMap(({ health_status = [], server }) =>
       health_status

@@ -1,39 +1,12 @@
 // Faults that stop no process. Each kind strikes again and again, beside all others.
-import type { Fault, FaultMatch, LoggedRequest, Probe, Simulator } from '../../simulator/index.js';
-import type { Checker } from './checker.js';
-import type { Scene } from './operations/operation.js';
-import { leaderOf, type Replica } from './replicas.js';
-import { serverIn } from './rules/power.js';
-
-export interface Stage extends Pick<Scene, 'stack' | 'intent' | 'random'> {
-  checker: Checker;
-  replicas: Replica[];
-  /** Waits, but not past the end of the faults. */
-  nap: (ms: number) => Promise<void>;
-  /** Resolves at the end of the faults. */
-  end: Promise<void>;
-}
-
-export interface FaultKind {
-  name: string;
-  /** It stops a process, so only one such runs at a time. */
-  isOutage?: boolean;
-  /** It bears on one kind of Temporal only. */
-  temporal?: 'embedded' | 'outside';
-  /** Between two strikes. */
-  restMs?: number;
-  /** Resolves once the fault is over: to false if it has met nothing. The first of its kind takes its first chance. */
-  strike: (stage: Stage, isFirst: boolean) => Promise<unknown>;
-}
-
-export type Match = (request: LoggedRequest) => boolean;
+import type { Fault, FaultMatch, Probe, Simulator } from '../../../simulator/index.js';
+import { leaderOf } from '../replicas.js';
+import { addressWrite, powerAction, type FaultContext, type FaultKind, type Match } from './fault.js';
 
 const cloud: Match = ({ api }) => api === 'cloud';
 const read: Match = (request) => cloud(request) && request.method === 'GET';
 const write: Match = (request) => cloud(request) && request.method !== 'GET';
 const effect: Match = (request) => cloud(request) && request.tookEffect;
-export const powerAction: Match = (request) => serverIn(request) !== undefined;
-export const addressWrite: Match = ({ method, path }) => method !== 'GET' && /^\/(floating_ips|failover)/.test(path);
 const robot: Match = ({ api }) => api === 'robot';
 /** A search by name or label fits one page, which nothing can shift. */
 const listing =
@@ -49,16 +22,16 @@ interface Injection {
   bursts?: boolean;
   /** How long at most it goes on after the hit. */
   lastsMs?: number;
-  arm: (faults: Simulator['faults'], match: FaultMatch, stage: Stage) => Fault;
+  arm: (faults: Simulator['faults'], match: FaultMatch, context: FaultContext) => Fault;
 }
 
 /** A fault in the simulator, which waits for a request to hit. */
 function injected(name: string, { oneIn, of, bursts, lastsMs = 0, arm }: Injection): FaultKind {
-  async function strike(stage: Stage, isFirst: boolean): Promise<boolean> {
-    const { stack, random, nap, end } = stage;
+  async function strike(context: FaultContext, isFirst: boolean): Promise<boolean> {
+    const { stack, random, nap, end } = context;
     const times = bursts && random.oneIn(15) ? 3 : 1;
     const when: Match = (request) => of(request) && (isFirst || fault.hits > 0 || random.oneIn(oneIn));
-    const fault: Fault = arm(stack.sim.faults, { when, times }, stage);
+    const fault: Fault = arm(stack.sim.faults, { when, times }, context);
     await Promise.race([fault.reached, end]);
     await nap(times > 1 ? 1000 : random.below(lastsMs + 1));
     fault.clear();
@@ -68,12 +41,16 @@ function injected(name: string, { oneIn, of, bursts, lastsMs = 0, arm }: Injecti
 }
 
 /** Health checks fail for longer than the Services' `lotse/change-timeout`. */
-function failing(name: string, restMs: number, choose: (stage: Stage) => (probe: Probe) => boolean): FaultKind {
-  async function strike(stage: Stage): Promise<boolean> {
-    const fails = choose(stage);
+function failing(
+  name: string,
+  restMs: number,
+  choose: (context: FaultContext) => (probe: Probe) => boolean,
+): FaultKind {
+  async function strike(context: FaultContext): Promise<boolean> {
+    const fails = choose(context);
     const met = new Set<Probe['ip']>();
-    const fault = stage.stack.sim.loadBalancers.failChecks((probe) => fails(probe) && !!met.add(probe.ip));
-    await stage.nap(8000);
+    const fault = context.stack.sim.loadBalancers.failChecks((probe) => fails(probe) && !!met.add(probe.ip));
+    await context.nap(8000);
     fault.clear();
     return met.size > 0;
   }

@@ -1,16 +1,15 @@
 // When faults strike: each ordinary kind in a loop of its own, and the outages in turns.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { waitFor } from '../stack/index.js';
-import type { FaultKind, Stage } from './faults.js';
-import { workflowsRun } from './outages.js';
-import { Tally } from './tally.js';
+import { waitFor } from '../../stack/index.js';
+import { workflowsRun, type FaultContext, type FaultKind } from './fault.js';
+import { Tally } from '../tally.js';
 
 /** Lotse gets so many writes through before the next outage. */
 const WRITES_BETWEEN_OUTAGES = 20;
 
-export class Havoc {
+export class FaultSchedule {
   readonly struck = new Tally();
-  readonly stage: Stage;
+  readonly context: FaultContext;
   lastStruckAt = Date.now();
   private readonly stopping = new AbortController();
   private kinds: FaultKind[] = [];
@@ -18,9 +17,9 @@ export class Havoc {
   private schedule = { startedAt: 0, lengthMs: Infinity };
   private loops: Promise<void>[] = [];
 
-  constructor(setting: Omit<Stage, 'nap' | 'end'>) {
+  constructor(setting: Omit<FaultContext, 'nap' | 'end'>) {
     const end = new Promise<void>((resolve) => this.stopping.signal.addEventListener('abort', () => resolve()));
-    this.stage = { ...setting, end, nap: (ms) => Promise.race([sleep(ms, undefined, { ref: false }), end]) };
+    this.context = { ...setting, end, nap: (ms) => Promise.race([sleep(ms, undefined, { ref: false }), end]) };
   }
 
   get isDone(): boolean {
@@ -30,12 +29,9 @@ export class Havoc {
   start(kinds: FaultKind[], goal: number, limitMs: number): void {
     this.schedule = { startedAt: Date.now(), lengthMs: 0.9 * limitMs };
     [this.kinds, this.goal, this.lastStruckAt] = [kinds, goal, Date.now()];
-    const { sim } = this.stage.stack;
-    const dead = sim.loadBalancers.failChecks(({ server }) => server !== undefined && server.status !== 'running');
     this.loops = [
       ...kinds.filter(({ isOutage }) => !isOutage).map((kind) => this.repeat(kind)),
       this.takeTurns(kinds.filter(({ isOutage }) => isOutage)),
-      this.stage.end.then(() => dead.clear()),
     ];
   }
 
@@ -58,19 +54,19 @@ export class Havoc {
   private async repeat(kind: FaultKind): Promise<void> {
     while (this.isDue(kind)) {
       await this.strike(kind);
-      if (kind.restMs) await this.stage.nap(kind.restMs);
+      if (kind.restMs) await this.context.nap(kind.restMs);
     }
   }
 
   private async takeTurns(outages: FaultKind[]): Promise<void> {
-    const { random, stack, checker, end } = this.stage;
+    const { random, stack, checker, end } = this.context;
     while (outages.some((kind) => this.isDue(kind))) {
       for (const kind of random.shuffled(outages)) {
-        while (this.isDue(kind) && this.mustWait(kind)) await this.stage.nap(500);
+        while (this.isDue(kind) && this.mustWait(kind)) await this.context.nap(500);
         if (!this.isDue(kind) || !(await this.strike(kind))) continue;
         const enough = stack.sim.log.effects().length + (this.struck.total < this.goal ? WRITES_BETWEEN_OUTAGES : 5);
         const hasWorked = (): boolean => this.stopping.signal.aborted || stack.sim.log.effects().length >= enough;
-        await Promise.race([workflowsRun(this.stage), end])
+        await Promise.race([workflowsRun(this.context), end])
           .then(() => waitFor('Lotse to get on with its work', hasWorked, { intervalMs: 250, timeoutMs: 120_000 }))
           .catch((error: unknown) => checker.report(`After "${kind.name}": ${String(error)}`));
       }
@@ -78,9 +74,9 @@ export class Havoc {
   }
 
   private async strike({ name, strike }: FaultKind): Promise<boolean> {
-    const { checker } = this.stage;
+    const { checker } = this.context;
     try {
-      if ((await strike(this.stage, !this.struck.has(name))) === false) return false;
+      if ((await strike(this.context, !this.struck.has(name))) === false) return false;
       checker.note(`Fault over: ${name}`);
     } catch (error) {
       checker.report(`The fault "${name}" did not end: ${String(error)}`);
