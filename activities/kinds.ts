@@ -3,10 +3,11 @@ import { autoscalerKind } from './autoscaler/kind.js';
 import type { Kind } from './kind.js';
 import { serviceKind } from './service/kind.js';
 import { nodeKind } from './node/kind.js';
+import { poolKind } from './pool/kind.js';
 import { robotKind } from './robot/kind.js';
 import { sweepKind } from './sweep/kind.js';
 
-const all = [nodeKind, serviceKind, sweepKind, robotKind, autoscalerKind] as const;
+const all = [nodeKind, serviceKind, sweepKind, robotKind, autoscalerKind, poolKind] as const;
 
 export const kinds: readonly Kind[] = all;
 

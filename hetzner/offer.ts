@@ -1,9 +1,9 @@
 import { z } from 'zod';
+import { LookUps } from './look-ups.js';
 import type { Project } from './project.js';
 import type { Records } from './records.js';
 import { labelsSchema, type Network } from './resources.js';
 import { serverTypeSchema, type ServerType } from './server-types.js';
-import { Cached } from '../lib/cached.js';
 import { monotonicNow } from '../lib/time.js';
 
 const NODE_GROUP_LABEL = 'hcloud/node-group';
@@ -21,12 +21,10 @@ export interface Offer {
   network?: Network;
 }
 
-const catalogues = new WeakMap<Project, Cached<Records<ServerType>>>();
+const catalogues = new LookUps<Records<ServerType>>();
 
 export function serverTypesOf(project: Project, since: number): Promise<Records<ServerType>> {
-  const cached = catalogues.get(project) ?? new Cached(() => project.transport.list('server_types', serverTypeSchema));
-  catalogues.set(project, cached);
-  return cached.get(since);
+  return catalogues.get(project, 'server_types', since, () => project.transport.list('server_types', serverTypeSchema));
 }
 
 export async function readOffer(project: Project): Promise<Offer> {

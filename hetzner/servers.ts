@@ -1,9 +1,9 @@
 // Creates, rebuilds and deletes the servers of pools. A reply may hold a root password, which no schema here lets through.
 import { z } from 'zod';
-import { Cached } from '../lib/cached.js';
 import { MINUTE, monotonicNow } from '../lib/time.js';
 import { actionSchema } from './actions.js';
 import { CloudError, isCloudError } from './errors.js';
+import { LookUps } from './look-ups.js';
 import type { Project } from './project.js';
 import { requireReadable } from './records.js';
 import { imageSchema, serverSchema, type Image, type Labels, type Server } from './resources.js';
@@ -37,10 +37,20 @@ const IMAGE_PATIENCE = 15 * MINUTE;
 const ID_HOLDS = 10 * MINUTE;
 const PLACEMENT_GROUP_SIZE = 10;
 
-const ids = new WeakMap<Project, Map<string, Cached<number>>>();
+const ids = new LookUps<number>();
+const images = new LookUps<Image | undefined>();
+
+export function imageFor(
+  project: Project,
+  reference: string,
+  architecture: 'x86' | 'arm',
+  since: number,
+): Promise<Image | undefined> {
+  return images.get(project, `${architecture}/${reference}`, since, () => findImage(project, reference, architecture));
+}
 
 /** As the autoscaler reads it: an ID, a name, or else a label selector for the newest snapshot. */
-export async function findImage(
+async function findImage(
   { transport }: Project,
   reference: string,
   architecture: 'x86' | 'arm',
@@ -135,7 +145,10 @@ export async function rebuildServer(
 }
 
 export async function deleteServer(project: Project, id: number, guard: Guard): Promise<void> {
-  await project.write({ method: 'DELETE', path: `/servers/${id}`, guard });
+  await project.write({ method: 'DELETE', path: `/servers/${id}`, guard }).catch((error: unknown) => {
+    // An earlier request whose reply was lost has done it.
+    if (!isCloudError(error, 'not_found') || error.isOfRead) throw error;
+  });
   project.servers.remember(id, undefined);
 }
 
@@ -180,10 +193,7 @@ async function idOf(project: Project, kind: 'firewalls' | 'placement_groups', re
       404,
     );
   };
-  const known = ids.get(project) ?? new Map<string, Cached<number>>();
-  const cached = known.get(`${kind}/${reference}`) ?? new Cached(lookUp);
-  ids.set(project, known.set(`${kind}/${reference}`, cached));
-  return cached.get(monotonicNow() - ID_HOLDS);
+  return ids.get(project, `${kind}/${reference}`, monotonicNow() - ID_HOLDS, lookUp);
 }
 
 function isId(reference: string): boolean {

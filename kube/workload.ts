@@ -1,14 +1,24 @@
-// The pods and volumes of one Node. They are listed only for a Node that is dead, and never watched.
+// The pods and volumes of one Node. They are listed only for a Node that is dead or due for a rollout, and never watched.
 import { z } from 'zod';
 import type { KubeApi, Query } from './api.js';
+import { CoreV1Api } from './client-node.js';
 import { metadataSchema, type KubeObject } from './objects.js';
 
 const text = z.string().optional();
 const tolerationSchema = z.object({ key: text, operator: text, value: text, effect: text });
 export type Toleration = z.infer<typeof tolerationSchema>;
 
-export interface Pod extends Pick<KubeObject, 'key' | 'name' | 'deleting'> {
+export interface Pod extends Pick<KubeObject, 'key' | 'name' | 'uid' | 'createdAt' | 'deleting' | 'annotations'> {
   isMirror: boolean;
+  /** It has succeeded or failed, and runs no more. */
+  isFinished: boolean;
+  /** It has one of Kubernetes' two system priorities. */
+  isCritical: boolean;
+  /** The kind of the object that would start it again. */
+  controller?: string;
+  /** When a pod that is being deleted is due to be killed. */
+  graceEndsAt?: number;
+  nodeSelector?: Record<string, string>;
   tolerations: Toleration[];
   /** One entry for each PersistentVolumeClaim that it uses. */
   claims: string[];
@@ -25,21 +35,44 @@ const volumeSchema = z.object({
   ephemeral: z.object({}).optional(),
 });
 
+const CRITICAL_PRIORITY = 2_000_000_000;
+
+const lifeSchema = z.object({
+  deletionTimestamp: z.string().nullish(),
+  ownerReferences: z.array(z.object({ kind: z.string(), controller: z.boolean().optional() })).default([]),
+});
+
 const podSchema: z.ZodType<Pod> = z
   .object({
-    metadata: metadataSchema,
-    spec: z.object({ tolerations: z.array(tolerationSchema).default([]), volumes: z.array(volumeSchema).default([]) }),
+    metadata: z.unknown().transform((input) => ({ ...metadataSchema.parse(input), ...lifeSchema.parse(input) })),
+    spec: z.object({
+      tolerations: z.array(tolerationSchema).default([]),
+      volumes: z.array(volumeSchema).default([]),
+      nodeSelector: z.record(z.string(), z.string()).optional(),
+      priority: z.number().default(0),
+    }),
+    status: z.object({ phase: text }).optional(),
   })
-  .transform(({ metadata: { key, name, namespace, deleting, annotations }, spec }) => ({
-    key,
-    name,
-    deleting,
-    isMirror: 'kubernetes.io/config.mirror' in annotations,
-    tolerations: spec.tolerations,
-    claims: spec.volumes.flatMap(({ name: volume, persistentVolumeClaim: claim, ephemeral }) =>
-      claim ? `${namespace}/${claim.claimName}` : ephemeral ? `${key}-${volume}` : [],
-    ),
-  }));
+  .transform(
+    ({ metadata: { key, name, namespace, uid, createdAt, deleting, annotations, ...life }, spec, status }) => ({
+      key,
+      name,
+      uid,
+      createdAt,
+      deleting,
+      annotations,
+      isMirror: 'kubernetes.io/config.mirror' in annotations,
+      isFinished: status?.phase === 'Succeeded' || status?.phase === 'Failed',
+      isCritical: spec.priority >= CRITICAL_PRIORITY,
+      controller: life.ownerReferences.find(({ controller }) => controller)?.kind,
+      graceEndsAt: life.deletionTimestamp ? Date.parse(life.deletionTimestamp) : undefined,
+      nodeSelector: spec.nodeSelector,
+      tolerations: spec.tolerations,
+      claims: spec.volumes.flatMap(({ name: volume, persistentVolumeClaim: claim, ephemeral }) =>
+        claim ? `${namespace}/${claim.claimName}` : ephemeral ? `${key}-${volume}` : [],
+      ),
+    }),
+  );
 
 const attachmentSchema = z.object({ metadata: metadataSchema, spec: z.object({ nodeName: z.string() }) });
 
@@ -55,7 +88,19 @@ export async function readWorkload(api: KubeApi, node: string): Promise<Workload
   };
 }
 
-async function listAll<T>(api: KubeApi, path: string, schema: z.ZodType<T>, query: Query = {}): Promise<T[]> {
+/** Through the Eviction API, which obeys PodDisruptionBudgets: it fails with 429 if one forbids it. */
+export async function evictPod(api: KubeApi, { key, name, uid }: Pod): Promise<void> {
+  const [namespace = ''] = key.split('/');
+  const body = {
+    apiVersion: 'policy/v1',
+    kind: 'Eviction',
+    metadata: { name, namespace },
+    deleteOptions: { preconditions: { uid } },
+  };
+  await api.client(CoreV1Api).createNamespacedPodEviction({ name, namespace, body });
+}
+
+export async function listAll<T>(api: KubeApi, path: string, schema: z.ZodType<T>, query: Query = {}): Promise<T[]> {
   const pageSchema = z.object({ metadata: z.object({ continue: text }), items: z.array(schema) });
   const all: T[] = [];
   let next: string | undefined;

@@ -13,14 +13,20 @@ export const autoscalerKind: Kind<{ syncAutoscaler: (request: StepRequest) => Pr
   }),
 
   watch({ cluster, controllers, wake }, stop) {
-    if (controllers.autoscaler) void followAutoscaler(cluster.api, controllers.autoscaler, wake, stop);
+    if (controllers.autoscaler)
+      void followAutoscaler(cluster.api, controllers.autoscaler, stop, (cause) => wake('autoscaler', 'change', cause));
   },
 
   // Its watch sees every change, so the sweep need not look.
-  async survey(clients, { looksAhead, findings }) {
+  async survey(clients, { looksAhead, findings, groupsFile }) {
     const policy = clients.controllers.autoscaler;
     if (!policy || !looksAhead) return;
     const key = `${policy.namespace}/${policy.configMap}`;
-    findings.push({ workflowId: 'autoscaler', kind: 'Autoscaler', key, ...(await surveyAutoscaler(clients, policy)) });
+    findings.push({
+      workflowId: 'autoscaler',
+      kind: 'Autoscaler',
+      key,
+      ...(await surveyAutoscaler(clients, policy, groupsFile)),
+    });
   },
 };

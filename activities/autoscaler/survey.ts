@@ -20,18 +20,20 @@ import {
 } from '../../plan/autoscaler/config.js';
 import { describeRollout, needsVariableKey, planRollout } from '../../plan/autoscaler/deployment.js';
 import { hasPriceLimit, withinPrices } from '../../plan/autoscaler/fallback.js';
+import { readGroups } from '../../plan/autoscaler/groups.js';
 import { checkOffer } from '../../plan/autoscaler/offer.js';
 import type { Groups } from '../../plan/autoscaler/pool.js';
 import { hasFallbacks, PRIORITIES_CONFIG_MAP, PRIORITIES_KEY, prioritiesOf } from '../../plan/autoscaler/priorities.js';
 import {
-  awaiting,
   bootScriptSecrets,
   groupsIn,
   scriptsIn,
+  unreadable,
   type AutoscalerPolicy,
 } from '../../plan/autoscaler/sources.js';
 import { ignoredFields } from '../../plan/autoscaler/version.js';
-import { blocked, stateOf, warning, type Problem } from '../../plan/problem.js';
+import { stateOf, warning, type Problem } from '../../plan/problem.js';
+import type { InputFile } from '../../plan/syntax/documents.js';
 import type { Clients } from '../context.js';
 import { emptyReport, type Report } from '../report.js';
 import type { PlannedChange } from '../kind.js';
@@ -54,6 +56,7 @@ export interface Writes {
 export async function surveyAutoscaler(
   { cluster, project }: Clients,
   policy: AutoscalerPolicy,
+  groupsFile?: InputFile,
 ): Promise<{ changes: PlannedChange[]; problems: Problem[] }> {
   const pass = {
     project,
@@ -61,8 +64,9 @@ export async function surveyAutoscaler(
     objects: new AutoscalerObjects(cluster.api, policy.namespace),
     report: emptyReport(),
   };
-  const configMap = await readConfigMap(pass);
-  const writes = configMap ? await dueWrites(pass, configMap) : {};
+  const configMap = groupsFile ? undefined : await readConfigMap(pass);
+  const read = groupsFile ? readGroups([groupsFile]) : configMap && groupsIn(configMap);
+  const writes = read ? await dueWrites(pass, read) : {};
   return { changes: describeWrites(policy, writes), problems: pass.report.problems };
 }
 
@@ -82,8 +86,8 @@ export async function readConfigMap(pass: Pass): Promise<DataObject | undefined>
 }
 
 /** Adds to the report why one is held back. */
-export async function dueWrites(pass: Pass, configMap: DataObject): Promise<Writes> {
-  const wanted = await readWanted(pass, configMap);
+export async function dueWrites(pass: Pass, read: ReturnType<typeof readGroups>): Promise<Writes> {
+  const wanted = await readWanted(pass, read);
   if (!wanted) return {};
   const writes = {
     ...(await compare(pass, wanted.groups, wanted.json)),
@@ -105,9 +109,8 @@ export async function dueWrites(pass: Pass, configMap: DataObject): Promise<Writ
 
 async function readWanted(
   { policy, objects, project, report }: Pass,
-  configMap: DataObject,
+  { groups: written, problems: refusals }: ReturnType<typeof readGroups>,
 ): Promise<{ groups: Groups; json: string } | undefined> {
-  const { groups: written, problems: refusals } = groupsIn(configMap);
   report.problems.push(...refusals);
   if (!written) return undefined;
   const groups = hasPriceLimit(written)
@@ -126,7 +129,7 @@ async function compare(pass: Pass, groups: Groups, json: string): Promise<Writes
   const { policy, objects, report } = pass;
   const current = await objects.secret(SECRET_NAME);
   if (current === 'forbidden') {
-    report.problems.push(forbidden(policy, 'Secret', SECRET_NAME));
+    report.problems.push(unreadable(policy.namespace, 'Secret', SECRET_NAME, current));
     return {};
   }
   const data = secretData(json, groups);
@@ -171,12 +174,6 @@ async function duePriorities({ policy, objects, report }: Pass, groups: Groups):
 /** The object, or undefined after saying why not. */
 function present<T>({ policy, report }: Pass, kind: string, name: string, found: Found<T>): T | undefined {
   if (found !== undefined && found !== 'forbidden') return found;
-  const missing = awaiting(`${kind}Missing`, `Waiting for ${kind} ${policy.namespace}/${name}: create it`);
-  report.problems.push(found === undefined ? missing : forbidden(policy, kind, name));
+  report.problems.push(unreadable(policy.namespace, kind, name, found === undefined ? undefined : 'forbidden'));
   return undefined;
-}
-
-function forbidden({ namespace }: AutoscalerPolicy, kind: string, name: string): Problem {
-  const cure = "set the chart's autoscaler values, which grant that";
-  return blocked(`${kind}Forbidden`, `Lotse may not read ${kind} ${namespace}/${name}: ${cure}`);
 }

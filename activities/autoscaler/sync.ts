@@ -2,6 +2,7 @@
 import { AutoscalerObjects } from '../../kube/autoscaler.js';
 import { SECRET_NAME } from '../../plan/autoscaler/config.js';
 import { PRIORITIES_CONFIG_MAP, PRIORITIES_KEY } from '../../plan/autoscaler/priorities.js';
+import { groupsIn } from '../../plan/autoscaler/sources.js';
 import { holding, observeMode } from '../../plan/pause.js';
 import type { Problem } from '../../plan/problem.js';
 import { stepFor } from '../../plan/step.js';
@@ -30,7 +31,7 @@ export async function syncAutoscaler(context: Context, request: StepRequest, tas
 
   const configMap = await readConfigMap(pass);
   try {
-    const writes = configMap ? inOrder(pass, await dueWrites(pass, configMap)) : [];
+    const writes = configMap ? inOrder(pass, await dueWrites(pass, groupsIn(configMap))) : [];
     if (writes.length > 0 && context.controllers.observe) {
       const held = writes.map(({ description }) => ({ description, removal: false }));
       return { ...report, problems: [holding(observeMode, held), ...report.problems] };

@@ -1,32 +1,32 @@
-import type { Wake } from '../context.js';
 import type { KubeApi } from '../../kube/api.js';
 import { AutoscalerObjects, type DataObject, type Found } from '../../kube/autoscaler.js';
 import { DRIFT_AT_START } from '../../lib/causes.js';
 import { repeat, SECOND } from '../../lib/time.js';
 import { SECRET_NAME } from '../../plan/autoscaler/config.js';
+import type { Groups } from '../../plan/autoscaler/pool.js';
 import { bootScriptSecrets, groupsIn, type AutoscalerPolicy } from '../../plan/autoscaler/sources.js';
 
 const INTERVAL = 2 * SECOND;
 
 /**
- * Wakes `autoscaler` when an object that it reads or writes comes, changes or goes. It polls, because its Role allows
+ * Calls `onChange` when the ConfigMap, a Secret or the Deployment comes, changes or goes. It polls, because its Role allows
  * no watch on the Deployment, and because a permission that is granted later must count as a change too.
  */
 export async function followAutoscaler(
   api: KubeApi,
   policy: AutoscalerPolicy,
-  wake: Wake,
   stop: AbortSignal,
+  onChange: (cause: string, groups: Groups | undefined) => void,
 ): Promise<void> {
   const objects = new AutoscalerObjects(api, policy.namespace);
-  let named: { version?: string; secrets: string[] } = { secrets: [] };
+  let named: { version?: string; groups?: Groups; secrets: string[] } = { secrets: [] };
 
   const versions = async (): Promise<string> => {
     const configMap = await objects.configMap(policy.configMap);
     if (typeof configMap !== 'object') return String(configMap);
     if (named.version !== configMap.resourceVersion) {
       const { groups } = groupsIn(configMap);
-      named = { version: configMap.resourceVersion, secrets: groups ? bootScriptSecrets(groups) : [] };
+      named = { version: configMap.resourceVersion, groups, secrets: groups ? bootScriptSecrets(groups) : [] };
     }
     const secrets = await Promise.all([SECRET_NAME, ...named.secrets].map((name) => objects.secret(name)));
     const deployment = policy.deployment && (await objects.deployment(policy.deployment));
@@ -39,7 +39,7 @@ export async function followAutoscaler(
     // The workflow meets the same error, and reports it.
     const current = await versions().catch(() => 'unreadable');
     const cause = seen ? "the autoscaler's ConfigMap, a Secret or its Deployment changed" : DRIFT_AT_START;
-    if (current !== seen) wake('autoscaler', 'change', cause);
+    if (current !== seen) onChange(cause, named.groups);
     seen = current;
   });
 }

@@ -20,6 +20,14 @@ export function awaiting(reason: string, message: string): Problem {
   return waiting({ condition: 'objectCreated' }, reason, message);
 }
 
+/** Why an object that the chart's Role names could not be read. */
+export function unreadable(namespace: string, kind: string, name: string, found: 'forbidden' | undefined): Problem {
+  const object = `${kind} ${namespace}/${name}`;
+  return found
+    ? blocked(`${kind}Forbidden`, `Lotse may not read ${object}: set the chart's autoscaler values, which grant that`)
+    : awaiting(`${kind}Missing`, `Waiting for ${object}: create it`);
+}
+
 /** Each key of the ConfigMap is a groups file. */
 export function groupsIn({ key, data }: DataObject): ReturnType<typeof readGroups> {
   const files = Object.entries(data).map(([name, value]) => ({
@@ -34,7 +42,7 @@ export function bootScriptSecrets({ pools }: Groups): string[] {
 }
 
 export function scriptsIn(
-  { pools }: Groups,
+  { pools }: Pick<Groups, 'pools'>,
   namespace: string,
   secrets: ReadonlyMap<string, Found<DataObject>>,
 ): { scripts: Map<Pool, BootScript>; problems: Problem[] } {

@@ -1,5 +1,6 @@
 // What must leave a fenced Node before its server may have it back.
-import type { Pod, Toleration } from '../../kube/workload.js';
+import type { Taint } from '../../kube/objects.js';
+import type { Pod, Toleration, Workload } from '../../kube/workload.js';
 import { some } from '../problem.js';
 import { FENCE } from './marks.js';
 import type { Reading } from './situation.js';
@@ -8,7 +9,11 @@ import type { Reading } from './situation.js';
 export function leftOnNode({ workload }: Reading): string | undefined {
   if (!workload) return undefined;
   if ('error' in workload) return `pods and VolumeAttachments that cannot be listed (${workload.error})`;
-  const { pods, attachments } = workload;
+  return whatIsLeft(workload, staysWhenFenced);
+}
+
+/** The pods that do not stay, and the volumes that no staying pod uses. */
+export function whatIsLeft({ pods, attachments }: Workload, stays: (pod: Pod) => boolean): string | undefined {
   // A pod that stays keeps its volumes. Which those are would take the right to read every claim, so they are counted.
   const kept = new Set(pods.filter(stays).flatMap(({ claims }) => claims)).size;
   const leaving = attachments.filter(({ deleting }) => deleting || attachments.length > kept);
@@ -20,14 +25,15 @@ export function leftOnNode({ workload }: Reading): string | undefined {
 }
 
 /** A kubelet puts the mirror of a static pod back as often as it is evicted. */
-function stays({ isMirror, deleting, tolerations }: Pod): boolean {
-  return isMirror || (!deleting && tolerations.some(toleratesFence));
+function staysWhenFenced({ isMirror, deleting, tolerations }: Pod): boolean {
+  return isMirror || (!deleting && tolerates(tolerations, FENCE));
 }
 
-function toleratesFence({ key, operator, value, effect }: Toleration): boolean {
-  return (
-    (!effect || effect === FENCE.effect) &&
-    (!key || key === FENCE.key) &&
-    (operator === 'Exists' || value === FENCE.value)
+export function tolerates(tolerations: Toleration[], taint: Taint): boolean {
+  return tolerations.some(
+    ({ key, operator, value = '', effect }) =>
+      (!effect || effect === taint.effect) &&
+      (!key || key === taint.key) &&
+      (operator === 'Exists' || value === (taint.value ?? '')),
   );
 }

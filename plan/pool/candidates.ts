@@ -1,0 +1,93 @@
+// Which members are due for a rollout, and which of them is next.
+import { architectureOf } from '../autoscaler/pool.js';
+import { some, waiting, warning, blocked, type Problem } from '../problem.js';
+import { hasRepairGivenUp } from '../repair/brakes.js';
+import { clusterBrake, memberBrake } from './brakes.js';
+import { refOf } from './change.js';
+import { driftOf, type Member } from './members.js';
+import type { RolloutRecord } from './record.js';
+import { newServerName, type PoolPlan, type Situation } from './situation.js';
+
+export type Method = RolloutRecord['method'];
+
+/** What the pool's `rollout` would do to a member that is not surplus. */
+export function renewalOf(member: Member, { pool, record }: Situation): 'replace' | 'rebuild' | undefined {
+  const drifts = driftOf(member, pool, record);
+  if (pool.rollout === 'replace') {
+    return drifts.length > 0 || (member.node && hasRepairGivenUp(member.node)) ? 'replace' : undefined;
+  }
+  const hasImage = record.images[architectureOf(member.server.type)] !== undefined;
+  return pool.rollout && hasImage && drifts.some((drift) => drift !== 'serverType') ? 'rebuild' : undefined;
+}
+
+/** A server without a Node does no work, so it makes no other one surplus. */
+export function surplusOf({ pool, members }: Situation): number {
+  const size = members.filter(({ counts, node }) => counts && node).length;
+  return pool.rollout === 'replace' ? Math.max(size - pool.max, 0) : 0;
+}
+
+/** In the order in which they are taken. While there is a surplus, any member may be the one to go. */
+export function candidatesOf(situation: Situation): { member: Member; method: Method }[] {
+  const hasSurplus = surplusOf(situation) > 0;
+  const rank = (member: Member): number =>
+    4 * Number(!renewalOf(member, situation)) +
+    2 * Number(member.node?.ready) +
+    Number(member.node?.name === situation.self.node);
+  return (
+    situation.members
+      .flatMap((member) => {
+        const method: Method | undefined = hasSurplus && member.counts ? 'remove' : renewalOf(member, situation);
+        return member.node && method ? { member, method, rank: rank(member) } : [];
+      })
+      // The newest goes first, because an old server may have kept a lower price.
+      .sort((a, b) => a.rank - b.rank || b.member.server.id - a.member.server.id)
+  );
+}
+
+/** What keeps any rollout of this pool from starting now. */
+export function startBrake({ pool, record, siblings, members, nodes, script }: Situation): Problem | undefined {
+  const [halted, { halt } = record] = [[pool.name, record] as const, ...siblings].find(([, one]) => one.halt) ?? [];
+  if (halt !== undefined) {
+    const cure = `put that right, and then edit the pool or run "lotse resync pool/${halted}"`;
+    return blocked('RolloutHalted', `The rollout has halted, because ${halt}: ${cure}`);
+  }
+  if (script.problem) return script.problem;
+  const busy = [...siblings].find(([, { rollout }]) => rollout)?.[0];
+  const isJoining = members.some(({ server }) => record.orders.some(({ name }) => name === server.name));
+  const brake =
+    clusterBrake(nodes) ?? (busy && `pool ${busy} is rolling a server`) ?? (isJoining && 'new servers are joining');
+  return brake ? waiting({}, 'PoolHeldBack', `The rollout waits, because ${brake}`) : undefined;
+}
+
+/** Notes the next rollout in the record. A member that a brake holds is passed over. */
+export function planStart(situation: Situation): PoolPlan {
+  const { record, workloads, now } = situation;
+  const candidates = candidatesOf(situation);
+  const brake = candidates.length > 0 || record.halt !== undefined ? startBrake(situation) : undefined;
+  if (brake) return { record, changes: [], problems: [brake], recheck: brake.reason === 'PoolHeldBack' };
+
+  const held = new Map<string, string[]>();
+  for (const { member, method } of candidates) {
+    const reason = memberBrake(member, situation);
+    if (reason) held.set(reason, [...(held.get(reason) ?? []), member.server.name]);
+    if (reason || !workloads.has(member.node?.name ?? '')) continue;
+    const { image } = member.server;
+    const rollout: RolloutRecord = {
+      method,
+      server: refOf(member.server),
+      phase: method === 'replace' ? 'create' : 'cordon',
+      since: now,
+      drainedFrom: now,
+      edit: record.edit,
+      successor: method === 'replace' ? newServerName(situation) : undefined,
+      formerImage: method === 'rebuild' ? image : undefined,
+    };
+    return { record: { ...record, rollout }, changes: [], problems: [] };
+  }
+  const problems = [...held].map(([reason, names]) => heldBack(names, reason));
+  return { record, changes: [], problems, recheck: held.size > 0 };
+}
+
+export function heldBack(servers: string[], reason: string): Problem {
+  return warning('RolloutHeldBack', `Server ${some(servers)} is left as it is, because ${reason}`);
+}
