@@ -15,7 +15,7 @@ import { Turns } from '../activities/turns.js';
 import { RobotClient } from '../hetzner/robot.js';
 import { Events } from '../kube/events.js';
 import { Lease } from '../kube/lease.js';
-import { monotonicNow, pause, repeat, SECOND } from '../lib/time.js';
+import { monotonicNow, repeat, SECOND } from '../lib/time.js';
 import { Starter } from '../starter/starter.js';
 import type { Connections } from './connections.js';
 import { DirectPath } from './direct-path.js';
@@ -32,6 +32,7 @@ import { retryOrphans } from './takeover.js';
 import { createClient, promptly, runningWorkflows } from './temporal-client.js';
 import { TemporalMonitor } from './temporal-monitor.js';
 import { TemporalWorker } from './temporal-worker.js';
+import { until } from './until.js';
 
 /** Runs until `stop`. `probes` is filled in as the parts come up. */
 export async function runController(
@@ -117,7 +118,7 @@ async function resumeAfterCrash(
   log: Logger,
   stop: AbortSignal,
 ): Promise<void> {
-  while (!isReachable() && !stop.aborted) await pause(20, stop);
+  await until(isReachable, stop);
   const count = await retryOrphans(client, performance.timeOrigin).catch(() => 0);
   if (count > 0) log.info({ count }, 'Retrying the activities that the last process left unfinished');
 }

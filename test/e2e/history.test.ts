@@ -132,6 +132,13 @@ describe('the store', () => {
     expect(await changesIn('twice')).toEqual([101]);
   });
 
+  test('does not take a record from a clock that is ahead for proof that all until then is stored', async () => {
+    const journal = journalOn(new Pages(admin, await namespace('ahead')));
+    journal.add(numbered(1, -2 * HOUR));
+    await journal.save();
+    expect(Math.abs((await journal.lastSaved()).until - Date.now())).toBeLessThan(HOUR);
+  });
+
   test('has room on a page for the longest records that cannot be compressed', async () => {
     const journal = journalOn(new Pages(admin, await namespace('noise')));
     const noise = () => randomBytes(750).toString('base64');

@@ -14,6 +14,13 @@ const BATCH_TIME = SECOND;
 /** What is kept in memory while it cannot be stored. The log has the older records. */
 const MAX_UNSAVED = 10_000;
 
+export interface Saved {
+  /** Those of the newest page. */
+  records: WriteRecord[];
+  /** Records are stored in order, so all before this time have been. */
+  until: number;
+}
+
 export class Journal {
   /** In the order in which they are to be stored. */
   private unsaved = new Set<WriteRecord>();
@@ -46,10 +53,12 @@ export class Journal {
     return { records, knownSince };
   }
 
-  /** The records of the newest page. */
-  async lastSaved(): Promise<WriteRecord[]> {
+  async lastSaved(): Promise<Saved> {
     const page = (await this.readPages()).at(-1);
-    return page ? recordsOn(page) : [];
+    const records = page ? await recordsOn(page) : [];
+    const last = records.at(-1);
+    // Lotse's clock dates the record and the API server's the page. Either may have been set wrong.
+    return { records, until: page && last ? Math.min(Date.parse(last.at), page.writtenAt) : 0 };
   }
 
   /** Stores in batches until `stop`. While nothing is added, it does nothing. */

@@ -11,6 +11,7 @@ import { recordSchema } from './records.js';
 const PAGES = 16;
 /** Before compression. With the record that fills a page, even random text stays under the 1 MiB of a ConfigMap. */
 const PAGE_BYTES = 900_000;
+const FIELD_MANAGER = 'lotse';
 const FILE = 'records.jsonl.gz';
 
 export interface Page {
@@ -20,16 +21,22 @@ export interface Page {
   /** LOTSE_HISTORY_RETENTION of the Lotse that wrote it, for readers that do not have its settings. */
   retention: number;
   file: Buffer;
+  /** By the API server's clock. */
+  writtenAt: number;
 }
 
 const pageSchema: z.ZodType<Page> = z
   .object({
-    metadata: z.object({ resourceVersion: z.string() }),
+    metadata: z.object({
+      resourceVersion: z.string(),
+      managedFields: z.array(z.object({ manager: z.string().optional(), time: z.string().optional() })).default([]),
+    }),
     data: z.object({ number: z.coerce.number().int().min(0), retention: z.coerce.number() }),
     binaryData: z.object({ [FILE]: z.string() }),
   })
   .transform(({ metadata, data, binaryData }) => ({
-    ...metadata,
+    resourceVersion: metadata.resourceVersion,
+    writtenAt: Date.parse(metadata.managedFields.find(({ manager }) => manager === FIELD_MANAGER)?.time ?? '') || 0,
     ...data,
     file: Buffer.from(binaryData[FILE], 'base64'),
   }));
@@ -84,7 +91,10 @@ export class Pages {
   }
 
   /** Unlike a POST, server-side apply names what it creates, which lets the Role allow these ConfigMaps alone. */
-  private write({ number, retention, file }: Omit<Page, 'resourceVersion'>, resourceVersion?: string): Promise<Page> {
+  private write(
+    { number, retention, file }: Pick<Page, 'number' | 'retention' | 'file'>,
+    resourceVersion?: string,
+  ): Promise<Page> {
     const name = nameOf(number);
     const body = {
       apiVersion: 'v1',
@@ -93,7 +103,7 @@ export class Pages {
       data: { number: String(number), retention: String(retention) },
       binaryData: { [FILE]: file.toString('base64') },
     };
-    const request = { namespace: this.namespace, name, body, fieldManager: 'lotse', force: true };
+    const request = { namespace: this.namespace, name, body, fieldManager: FIELD_MANAGER, force: true };
     return parseReply(this.core.patchNamespacedConfigMapWithHttpInfo(request, asApply), pageSchema);
   }
 }

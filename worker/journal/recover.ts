@@ -7,15 +7,16 @@ import { z } from 'zod';
 import type { WriteRecord } from '../../activities/report.js';
 import { messageOf } from '../../lib/errors.js';
 import { MINUTE, pause, SECOND } from '../../lib/time.js';
+import { until } from '../until.js';
 import { TASK_QUEUE } from '../../lib/workflow-ids.js';
 import { promptly } from '../temporal-client.js';
 import { millisecondsOf } from '../timestamps.js';
-import type { Journal } from './journal.js';
+import type { Journal, Saved } from './journal.js';
 import { byTime, recordSchema } from './records.js';
 
 /** The task queue of the workflows in which 0.2.0 kept its records. */
 const OLD_STORE = 'lotse-history';
-/** Between the server's clock, which dates events, and Lotse's, which dates records. */
+/** Between Temporal's clock, which dates events, and the others. */
 const CLOCK_SKEW = MINUTE;
 /** Most runs have been idle since the last record, which their last event shows. */
 const EVENTS_AT_ONCE = 20;
@@ -39,11 +40,14 @@ export async function keepJournal(
   log: Logger,
   stop: AbortSignal,
 ): Promise<void> {
+  let saved: Saved | undefined;
   const recover = async (): Promise<void> => {
     for (let attempt = 1; attempt <= RECOVERY_ATTEMPTS && !stop.aborted; attempt++) {
-      while (!isReachable() && !stop.aborted) await pause(SECOND / 4, stop);
       try {
-        return await recoverRecords(client, journal);
+        saved ??= await journal.lastSaved();
+        await until(isReachable, stop);
+        if (isReachable()) await recoverRecords(client, journal, saved);
+        return;
       } catch (error) {
         log.warn({ error: messageOf(error), attempt }, 'Could not look for records of writes in Temporal');
         await pause(5 * SECOND, stop);
@@ -54,20 +58,19 @@ export async function keepJournal(
   await journal.run(stop);
 }
 
-async function recoverRecords(client: Client, journal: Journal): Promise<void> {
-  const saved = await journal.lastSaved();
+async function recoverRecords(client: Client, journal: Journal, saved: Saved): Promise<void> {
   const oldestListed = Date.now() - journal.retention;
-  // Records are stored in order, so those that are missing come after the last one that an earlier process stored.
-  const lastSavedAt = saved.map(({ at }) => Date.parse(at)).findLast((at) => at < performance.timeOrigin);
-  const since = Math.max(0, oldestListed, lastSavedAt ?? 0);
+  const since = Math.max(0, oldestListed, saved.until - CLOCK_SKEW);
   const closed = `CloseTime >= '${new Date(since).toISOString()}'`;
   const runs = await listRuns(client, `TaskQueue = '${TASK_QUEUE}' AND (ExecutionStatus = 'Running' OR ${closed})`);
   const oldStore = await listRuns(client, `TaskQueue = '${OLD_STORE}' AND ExecutionStatus = 'Running'`);
 
   const found = [...(await recordsOf(client, runs, since)), ...(await recordsOf(client, oldStore, oldestListed))];
   const keyOf = ({ id, at }: WriteRecord): string => `${id} ${at}`;
-  const savedKeys = new Set(saved.map(keyOf));
-  journal.addEarlier(found.filter((record) => !savedKeys.has(keyOf(record))).sort(byTime));
+  const savedKeys = new Set(saved.records.map(keyOf));
+  const isMissing = (record: WriteRecord): boolean =>
+    !savedKeys.has(keyOf(record)) && Date.parse(record.at) >= oldestListed;
+  journal.addEarlier(found.filter(isMissing).sort(byTime));
 
   if (oldStore.length === 0 || !(await journal.save())) return;
   for (const { workflowId, runId } of oldStore)
@@ -85,7 +88,7 @@ function listRuns(client: Client, query: string): Promise<Run[]> {
 async function recordsOf(client: Client, runs: Run[], since: number): Promise<WriteRecord[]> {
   const records: WriteRecord[] = [];
   for (const run of runs) {
-    for await (const event of eventsSince(client, run, since - CLOCK_SKEW)) {
+    for await (const event of eventsSince(client, run, since)) {
       const holder =
         event.activityTaskCompletedEventAttributes?.result ??
         event.activityTaskFailedEventAttributes?.failure?.applicationFailureInfo?.details ??
@@ -97,7 +100,7 @@ async function recordsOf(client: Client, runs: Run[], since: number): Promise<Wr
         records.push(...(holderSchema.safeParse(defaultPayloadConverter.fromPayload(payload)).data?.records ?? []));
     }
   }
-  return records.filter(({ at }) => Date.parse(at) >= since);
+  return records;
 }
 
 /** Newest first. A run that Temporal has dropped meanwhile has none. */
