@@ -1,5 +1,6 @@
 // Load balancers as the planners see them, and their translation from and to the API's shapes.
 import { z } from 'zod';
+import { monthlyPricesSchema, type Price } from './prices.js';
 import { labelsSchema, type Labels } from './resources.js';
 
 /** What the API calls a load balancer's service, flat so that settings compare one by one. */
@@ -43,12 +44,6 @@ export type Target = (
   | { kind: 'ip'; ip: string }
   | { kind: 'selector'; selector: string; private: boolean }
 ) & { health?: TargetHealth[] };
-
-/** In the currency of the project's owner, without and with VAT. */
-export interface Price {
-  net: number;
-  gross: number;
-}
 
 export interface LoadBalancerType {
   id: number;
@@ -229,24 +224,6 @@ export function targetReference(target: Target): object {
 export function targetBody(target: Target): object {
   return { ...targetReference(target), ...(target.kind !== 'ip' && { use_private_ip: target.private }) };
 }
-
-const decimal = z
-  .string()
-  .regex(/^\d+(\.\d+)?$/)
-  .transform(Number);
-
-/** A price only informs, so an odd one is left out and never makes a load balancer unreadable. */
-export const monthlyPricesSchema = z
-  .array(
-    z
-      .object({ location: z.string(), price_monthly: z.object({ net: decimal, gross: decimal }) })
-      .optional()
-      .catch(undefined),
-  )
-  .catch([])
-  .transform((prices) =>
-    Object.fromEntries(prices.flatMap((one) => (one ? [[one.location, one.price_monthly] as const] : []))),
-  );
 
 export const loadBalancerTypeSchema: z.ZodType<LoadBalancerType> = z
   .object({
