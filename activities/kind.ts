@@ -1,5 +1,6 @@
 // What Lotse must know about a kind of workflow. activities/kinds.ts lists them all.
-import type { LoadBalancer, Price } from '../hetzner/load-balancer.js';
+import type { LoadBalancer } from '../hetzner/load-balancer.js';
+import type { Price } from '../hetzner/prices.js';
 import type { EventSubject } from '../kube/events.js';
 import type { Node } from '../kube/objects.js';
 import type { Priority } from '../lib/work.js';

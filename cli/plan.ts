@@ -1,4 +1,4 @@
-import type { Price } from '../hetzner/load-balancer.js';
+import type { Price } from '../hetzner/prices.js';
 import { some, stateOf } from '../plan/problem.js';
 import type { Value } from '../plan/what-if/effects.js';
 import { describeCreated } from '../plan/what-if/new-load-balancer.js';

@@ -1,7 +1,7 @@
 // The prices that no resource's own record has. Only commands need them.
 import { z } from 'zod';
 import type { FloatingIp } from './floating-ips.js';
-import { monthlyPricesSchema, type Price } from './load-balancer.js';
+import { monthlyPricesSchema, type Price } from './prices.js';
 import type { Transport } from './transport.js';
 
 export interface Pricing {

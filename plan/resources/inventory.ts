@@ -1,6 +1,7 @@
 // What a cluster has at Hetzner, who uses it and what it costs: the list behind `lotse resources` and `lotse cleanup`.
 import type { FloatingIp } from '../../hetzner/floating-ips.js';
-import type { LoadBalancer, Price } from '../../hetzner/load-balancer.js';
+import type { LoadBalancer } from '../../hetzner/load-balancer.js';
+import type { Price } from '../../hetzner/prices.js';
 import type { Pricing } from '../../hetzner/pricing.js';
 import type { Certificate, Labels, Server } from '../../hetzner/resources.js';
 import {

@@ -1,6 +1,7 @@
 // What a change to a load balancer means for those who use it, and for whoever pays.
 import type { NewFloatingIp } from '../../hetzner/floating-ips.js';
-import type { Listener, LoadBalancer, Price } from '../../hetzner/load-balancer.js';
+import type { Listener, LoadBalancer } from '../../hetzner/load-balancer.js';
+import type { Price } from '../../hetzner/prices.js';
 import type { Pricing } from '../../hetzner/pricing.js';
 import type { Ingress, Service } from '../../kube/objects.js';
 import { familyOf, floatingAddresses } from '../service/address/address.js';
