@@ -12,7 +12,6 @@ import type { Project } from '../hetzner/project.js';
 import { clusterOf } from '../kube/config.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
 import type { Service } from '../kube/objects.js';
-import { orphanWarnings } from '../plan/service/address/release.js';
 import { nodeHandback, serviceHandback, settingsHandback } from '../plan/handback.js';
 import { orphans } from '../plan/service/load-balancer/ownership.js';
 import { CLUSTER_LABEL, OWNER_LABEL } from '../plan/service/labels.js';
@@ -70,7 +69,8 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
     project,
     robot: robot && viewOf(robot),
   };
-  const { findings, world, problems } = await surveyCluster(clients, kinds, { priority: 'normal', looksAhead: true });
+  const scope = { priority: 'normal', looksAhead: true, groupsFile: edits?.groupsFile } as const;
+  const { findings, world, problems } = await surveyCluster(clients, kinds, scope);
   const failure = problems.find(({ severity }) => severity === 'failed');
   if (failure) throw new Error(failure.message);
 
@@ -115,7 +115,8 @@ export async function dryRun(connections: Connections, edits?: Edits): Promise<D
     warnings: [
       ...settings.warnings,
       ...editWarnings,
-      ...(world ? orphanWarnings(world) : []).map(({ message }) => message),
+      // Orphaned load balancers have a section of their own.
+      ...problems.filter(({ reason }) => reason !== 'OrphanedLoadBalancer').map(({ message }) => message),
       ...[pauseOn('Namespace', pausesOf(clients).kubeSystem)?.message ?? []].flat(),
       ...(robot?.hold ? [`Robot Nodes are not planned for: ${describeHold(robot.hold)}`] : []),
     ],

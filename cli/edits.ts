@@ -1,5 +1,6 @@
 // `lotse plan -f`: lays Services and a groups file over those of the cluster, in this process alone.
 import type { Cluster } from '../kube/cluster.js';
+import { readGroups } from '../plan/autoscaler/groups.js';
 import { some } from '../plan/problem.js';
 import type { InputFile } from '../plan/syntax/documents.js';
 import { applyManifests, type Applied } from '../plan/what-if/apply.js';
@@ -31,6 +32,8 @@ export async function readEdits(paths: string[]): Promise<EditedFiles> {
   if (groupsFiles.length > 1) {
     errors.push(`${some(groupsFiles.map(({ name }) => name))} are all groups files: join them with lines of ---`);
   }
+  const groupsProblems = groupsFiles.flatMap((file) => readGroups([file]).problems);
+  errors.push(...groupsProblems.filter(({ severity }) => severity !== 'warning').map(({ message }) => message));
   refuse(errors);
   // A `helm template` that failed leaves an empty pipe, which must not pass as "nothing to change".
   if (groupsFiles.length === 0 && files.every(({ objects }) => objects === 0)) {

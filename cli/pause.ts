@@ -1,19 +1,22 @@
 // `lotse pause` and `lotse resume`. They set an annotation, and so need neither Temporal nor Hetzner.
 import { PAUSE_STARTED, readKubeSystem } from '../activities/pause.js';
 import { annotate, eventsOnKubeSystem, type Annotated } from '../kube/annotate.js';
-import { isKubeError, KubeApi } from '../kube/api.js';
+import { isKubeError, type KubeApi } from '../kube/api.js';
 import { Cluster } from '../kube/cluster.js';
-import { describeCluster, loadKubeConfig, type KubeOptions } from '../kube/config.js';
 import { monotonicNow, pause as sleep, SECOND } from '../lib/time.js';
 import { parseWorkflowId } from '../lib/workflow-ids.js';
 import { PAUSED_ANNOTATION, pauseOn } from '../plan/pause.js';
+import { pauseAnnotationOf } from '../plan/pool/marks.js';
 import { quote } from '../plan/problem.js';
 import { objectName } from '../plan/syntax/names.js';
 import { createLogger } from '../worker/log.js';
-import { print, remark, type OutputOptions } from './output.js';
+import { findGroupsConfigMap, requirePool } from './groups-in-cluster.js';
+import type { ClusterChoice } from './local.js';
+import { print, type OutputOptions } from './output.js';
+import { openInstallation, type Installation } from './pods.js';
 import { workflowIdOf } from './workflows.js';
 
-export type PauseOptions = KubeOptions & OutputOptions;
+export type PauseOptions = ClusterChoice & OutputOptions;
 
 const PATIENCE = 5 * SECOND;
 
@@ -21,12 +24,11 @@ const unconfirmed = `The Namespace kube-system has ${PAUSED_ANNOTATION}, but no 
 
 export async function setPaused(name: string | undefined, paused: boolean, options: PauseOptions): Promise<number> {
   const id = name === undefined ? undefined : workflowIdOf(name);
-  const object = objectOf(id);
-  const config = loadKubeConfig(options, process.env);
-  remark(`Looking at ${describeCluster(config)}`);
-  const api = new KubeApi(config);
+  const installation = openInstallation(options, 'or set KUBECONFIG');
+  const { api } = installation;
+  const { object, annotation } = await placeOfPause(id, paused, installation);
   const isSeen = paused && id === undefined ? await confirmation(api) : undefined;
-  await annotate(api, object, PAUSED_ANNOTATION, paused ? 'true' : null).catch((error: unknown) => {
+  await annotate(api, object, annotation, paused ? 'true' : null).catch((error: unknown) => {
     if (isKubeError(error, 404)) throw new Error(`there is no ${id}: "lotse status" lists the objects`);
     if (!isKubeError(error, 403)) throw error;
     throw new Error(`${error.message}. Run this with your own kubeconfig, and not in Lotse's pod`);
@@ -35,9 +37,23 @@ export async function setPaused(name: string | undefined, paused: boolean, optio
   const confirmed = await isSeen?.();
   const done = paused
     ? `Paused ${id ?? 'the cluster'}. A change that Hetzner has already begun still completes`
-    : `Resumed ${id ?? 'the cluster, except for Nodes and Services that are paused themselves'}`;
+    : `Resumed ${id ?? 'the cluster, except for Nodes, Services and pools that are paused themselves'}`;
   print({ object: id ?? 'cluster', paused, confirmed }, options, () => [confirmed === false ? unconfirmed : done]);
   return confirmed === false ? 2 : 0;
+}
+
+/** A pool is no object in Kubernetes, so its pause is an annotation of its own on the groups file's ConfigMap. */
+async function placeOfPause(
+  id: string | undefined,
+  paused: boolean,
+  installation: Installation,
+): Promise<{ object: Annotated; annotation: string }> {
+  const { type, key } = parseWorkflowId(id ?? '');
+  if (type !== 'pool') return { object: objectOf(id), annotation: PAUSED_ANNOTATION };
+  const object = await findGroupsConfigMap(installation);
+  // The pause of a pool that has left the file can still be ended.
+  if (paused) await requirePool(installation, object, key);
+  return { object, annotation: pauseAnnotationOf(key) };
 }
 
 function objectOf(id: string | undefined): Annotated {
@@ -47,7 +63,7 @@ function objectOf(id: string | undefined): Annotated {
   if (key.split('/').every((part) => objectName.parse(part) !== undefined))
     return type === 'node' ? { kind: 'Node', name: first } : { kind: 'Service', namespace: first, name: second };
   throw new Error(
-    `${quote(id)} is neither a Node nor a Service: write node/<name>, service/<namespace>/<name>, or nothing for the cluster`,
+    `${quote(id)} is neither a Node nor a Service nor a pool: write node/<name>, service/<namespace>/<name>, pool/<name>, or nothing for the cluster`,
   );
 }
 

@@ -17,6 +17,7 @@ export interface Needs {
   autoscaler?: AutoscalerPolicy;
   /** Set if fencing or repair is on. */
   repair?: object;
+  pools?: object;
   leaseNamespace: string;
   leases: string[];
   /** Set in observe mode. */
@@ -30,16 +31,19 @@ export interface Requirement extends Permission {
 
 export function requirements(needs: Needs): Requirement[] {
   const { initializeNodes, nodeLifecycle, routes, loadBalancers, leases } = needs;
+  const drains = !!needs.repair || !!needs.pools;
   const lease = { group: 'coordination.k8s.io', resource: 'leases', namespace: needs.leaseNamespace };
   const all = [
     ...may(true, 'get list watch', { resource: 'nodes' }),
-    ...may(initializeNodes || nodeLifecycle || !!needs.repair, 'patch', { resource: 'nodes' }),
-    ...may(nodeLifecycle, 'delete', { resource: 'nodes' }),
+    ...may(initializeNodes || nodeLifecycle || drains, 'patch', { resource: 'nodes' }),
+    ...may(nodeLifecycle || !!needs.pools, 'delete', { resource: 'nodes' }),
     ...may(initializeNodes || routes, 'patch', { resource: 'nodes', subresource: 'status' }),
     ...may(loadBalancers, 'list watch', { resource: 'services' }),
     ...may(loadBalancers, 'patch', { resource: 'services', subresource: 'status' }),
-    ...may(!!needs.repair, 'list', { resource: 'pods' }),
-    ...may(!!needs.repair, 'list', { group: 'storage.k8s.io', resource: 'volumeattachments' }),
+    ...may(drains, 'list', { resource: 'pods' }),
+    ...may(drains, 'list', { group: 'storage.k8s.io', resource: 'volumeattachments' }),
+    ...may(!!needs.pools, 'list', { resource: 'persistentvolumes' }),
+    ...may(!!needs.pools, 'create', { resource: 'pods', subresource: 'eviction' }),
     ...may(leases.length > 0, 'create', lease),
     ...leases.flatMap((name) => may(true, 'get update', { ...lease, name })),
     ...(needs.autoscaler ? autoscalerRequirements(needs.autoscaler) : []),

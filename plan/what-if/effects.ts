@@ -76,7 +76,7 @@ function addressEffects(change: AddressChange, { ingress }: Service, world: Worl
 }
 
 function balancerEffects(
-  change: BalancerChange & Pick<Change, 'operation'>,
+  change: BalancerChange & Pick<Change, 'isBridge'>,
   before: LoadBalancer,
   plan: Change[],
   world: World,
@@ -121,7 +121,7 @@ function balancerEffects(
       return { costsTraffic: `port ${change.port} closes` };
     case 'addTarget':
       // The plan ends at the wait for this target, and so lacks the detach that follows.
-      return change.operation === 'changeNetwork' ? { changesAddress: true } : {};
+      return change.isBridge ? { changesAddress: true } : {};
     case 'removeTarget':
       return { costsTraffic: gapFrom(targetKey(change.target), before, plan) };
     case 'delete':

@@ -7,6 +7,7 @@ import { parse } from 'yaml';
 import { serviceSchema, type Service } from '../../kube/objects.js';
 import { applyManifests } from '../../plan/what-if/apply.js';
 import type { ServiceManifest } from '../../plan/what-if/manifests.js';
+import { groupsFile, poolEnv, setGroups } from '../../testkit/pools/groups.js';
 import { createLotse } from '../../testkit/stack/lotse.js';
 import { reservePort } from '../../testkit/stack/ports.js';
 import { startKubelet } from '../support/kubelet.js';
@@ -240,6 +241,28 @@ test('import --from-cluster puts the boot scripts into a Secret, and never repla
   });
   const secret = await kube.get('/api/v1/namespaces/kube-system/secrets/lotse-boot-scripts');
   expect(secret).toMatchObject({ data: { workers: btoa(script) } });
+});
+
+test('a groups file is planned with its price, and a pool is paused by name', async () => {
+  const { lotse, kube, cluster } = stack;
+  await setGroups(stack, groupsFile({ name: 'workers', min: 0 }));
+  const file = join(stack.dir, 'groups.yaml');
+  writeFileSync(file, groupsFile({ name: 'workers', min: 2 }));
+  const admin = `--kubeconfig=${cluster.kubeconfig}`;
+  const { code, data } = await json(lotse, ['plan', '-f', file, ...lotse.args, admin], poolEnv);
+  const purchase = { removal: false, monthlyPrice: { from: null, to: { net: expect.any(Number) } } };
+  expect(data.objects.find(({ kind }: { kind: string }) => kind === 'Pool')).toMatchObject({
+    changes: [purchase, purchase],
+  });
+  expect(code).toBe(2);
+
+  writeFileSync(file, groupsFile({ name: 'workers', min: 9 }));
+  expect(await lotse.exec(['plan', '-f', file, ...lotse.args], poolEnv)).toMatchObject({ code: 1, stdout: '' });
+
+  expect(await lotse.exec(['pause', 'pool/wrokers', admin], poolEnv)).toMatchObject({ code: 1 });
+  expect(await lotse.exec(['pause', 'pool/workers', admin], poolEnv)).toMatchObject({ code: 0 });
+  const configMap = await kube.get('/api/v1/namespaces/kube-system/configmaps/autoscaler-groups');
+  expect(configMap?.metadata?.annotations).toEqual({ 'lotse/paused.workers': 'true' });
 });
 
 test('resources prices what the cluster has, and cleanup deletes only orphans, when told to', async () => {

@@ -27,6 +27,17 @@ describe('permissions', () => {
     [{ routes: true }, ['patch nodes status']],
     [{ nodeLifecycle: true }, ['patch nodes', 'delete nodes']],
     [{ loadBalancers: true }, ['list services', 'watch services', 'patch services status']],
+    [
+      { pools: {} },
+      [
+        'patch nodes',
+        'delete nodes',
+        'list pods',
+        'list volumeattachments',
+        'list persistentvolumes',
+        'create pods eviction',
+      ],
+    ],
     [{ leases: ['one'] }, ['create leases', 'get leases one', 'update leases one']],
   ])('follow the settings: %j', (changes, more) => {
     expect(needed(changes)).toEqual(['get nodes', 'list nodes', 'watch nodes', ...more]);

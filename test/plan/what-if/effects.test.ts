@@ -105,7 +105,7 @@ it("marks the removal of a port's last healthy target, though others stay", () =
 it('marks a change of network on the public target with which it begins', () => {
   const add: Change = { kind: 'addTarget', id: 1, target: server(1) };
   const of = (change: Change) => effectsOf(change, [change], service(), worldWith(service())).changesAddress;
-  expect([of({ ...add, operation: 'changeNetwork' }), of(add)]).toEqual([true, undefined]);
+  expect([of({ ...add, isBridge: true }), of(add)]).toEqual([true, undefined]);
 });
 
 it('marks a status that changes its addresses, and not a first one', () => {
