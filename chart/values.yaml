@@ -6,8 +6,9 @@ image:
   # Name your build here. The bare name `lotse` is never pulled, as anybody might own it on a public registry:
   # it stands for an image that you have imported on the Nodes.
   repository: lotse
+  # By default the chart's version.
   tag: '{{ $.Chart.AppVersion }}'
-  # Such as sha256:0123..., in place of the tag.
+  # A digest such as sha256:0123..., which is used in place of the tag.
   digest: ''
   pullPolicy: ''
   pullSecrets: []
@@ -22,15 +23,17 @@ observePorts:
 
 # Deployment or DaemonSet. One pod works, and the others wait for its Lease.
 kind: Deployment
+# The number of pods of a Deployment. All but one are standbys.
 replicaCount: 1
 # By default an old pod goes before its successor comes, so that they never need the same host port.
 strategy: {}
 
-# Flags. An empty string gives a bare flag, and null drops one. An unquoted false or 0 is passed on as it is, whereas
+# Lotse's flags, by name. An empty string gives a bare flag, and null drops one. An unquoted false or 0 is passed on as it is, whereas
 # HCCM's chart turns it into a bare flag, which means true.
 args: {}
 
-# Variables, each a bare value or with `value` or `valueFrom`. They are rendered as templates, and null drops one.
+# Lotse's variables, by name. Each is a bare value, or has `value` or `valueFrom`. They are rendered as
+# templates, and null drops one.
 env:
   HCLOUD_TOKEN:
     valueFrom:
@@ -50,24 +53,27 @@ env:
         key: robot-password
         optional: true
 
-# Mounts each of those three as a file if it comes from a Secret and is not optional.
+# Mounts HCLOUD_TOKEN, ROBOT_USER and ROBOT_PASSWORD as files, each if it comes from a Secret and is not optional.
 # Lotse then follows a change of the Secret without a restart.
 reloadCredentials: true
 
 networking:
   # Gives Nodes their private addresses, and routes the pods' range through the network.
   enabled: false
+  # The range from which the cluster's pods get their addresses.
   clusterCIDR: 10.244.0.0/16
+  # The name or ID of the private network, in the same forms as a variable of `env`.
   network:
     valueFrom:
       secretKeyRef:
         name: hcloud
         key: network
 
-# By default the same as networking.enabled.
+# Runs the pod on its Node's network, so that it needs no CNI. By default the same as networking.enabled.
 hostNetwork: null
 
 robot:
+  # Looks after Robot servers. The Secret hcloud then needs the keys robot-user and robot-password.
   enabled: false
 
 # Frees the pods and volumes of a dead Node whose server is off.
@@ -79,13 +85,13 @@ fence:
 # Powers the running server of a dead Node off and on again.
 repair:
   enabled: false
-  # By default 10m.
+  # How long the Node must not have been Ready. By default 10m.
   after: ''
   # The deadline of each wait in a repair. By default 10m.
   timeout: ''
 
-# Where the embedded Temporal keeps its database, and so Lotse its history. By default that is an emptyDir, which needs
-# no storage and goes with the pod. Set at most one.
+# Where the embedded Temporal keeps its database, with the workflows' timelines and retry delays. By default that is an
+# emptyDir, which needs no storage and goes with the pod. `lotse history` is kept in Kubernetes instead. Set at most one.
 persistence:
   # A directory on the Node, such as /var/lib/lotse.
   hostPath: ''
@@ -97,8 +103,9 @@ addresses:
   # The only namespaces whose Services may use them, or "*". These may claim failover IPs, and Floating IPs that nobody
   # uses. Without it, a Service gets only a new Floating IP, or one with the Hetzner label lotse/allow=<its namespace>.
   namespaces: []
-  # For lotse/address-follows: the announcer's namespace, in which Lotse may then read its choice.
+  # For lotse/address-follows: MetalLB's namespace. Lotse may then read there which Node announces an address.
   metallbNamespace: ''
+  # The same for Cilium's L2 announcements.
   ciliumNamespace: ''
 
 # Keeps the cluster-autoscaler's Secret hcloud-autoscaler-config current.
@@ -124,7 +131,7 @@ pools:
 # such as MetalLB. It runs on the host's network with NET_ADMIN: docs/address-agent.md says what that exposes.
 addressAgent:
   enabled: false
-  # By default that of the default route.
+  # The interface that gets the addresses. By default that of the default route.
   interface: ''
   # It must match every Node that may get an address.
   nodeSelector: {}
@@ -134,9 +141,9 @@ addressAgent:
       memory: 80Mi
 
 monitoring:
-  # The probes use the metrics port, so false drops them too.
+  # Serves the metrics. The probes use the same port, so false drops them too.
   enabled: true
-  # These two are rendered only where the Prometheus Operator's resources are installed.
+  # Makes the Prometheus Operator scrape Lotse. It is rendered only where that operator's resources are installed.
   podMonitor:
     enabled: false
     labels: {}
@@ -144,25 +151,27 @@ monitoring:
     spec:
       podMetricsEndpoints:
         - port: metrics
+  # Installs the alerts of alerts.yaml. It is rendered only where the Prometheus Operator's resources are installed.
   prometheusRule:
     enabled: false
     labels: {}
   # A ConfigMap with dashboard.json, for the sidecar of Grafana's chart to load.
   dashboard:
     enabled: false
-    # By default the release's.
+    # The ConfigMap's namespace. By default the release's.
     namespace: ''
     labels:
       grafana_dashboard: '1'
     annotations: {}
 
-# For Lotse and the embedded Temporal together.
+# The requests and limits of Lotse and the embedded Temporal together.
 resources:
   requests:
     cpu: 100m
     memory: 300Mi
 
 rbac:
+  # With false, you grant the ServiceAccount its permissions yourself.
   create: true
   # With several pods, `lotse status` in a standby's pod prints the command to run in the leader's pod instead. With
   # true, it reaches the leader by itself. For that, Lotse may then port-forward to every pod of its namespace.
@@ -182,6 +191,7 @@ securityContext:
   capabilities:
     drop: [ALL]
 
+# The name of the chart's objects. By default lotse.
 nameOverride: null
 selectorLabels:
   app.kubernetes.io/name: '{{ include "lotse.name" $ }}'
@@ -190,6 +200,7 @@ podLabels: {}
 podAnnotations: {}
 
 priorityClassName: system-cluster-critical
+# Tolerations beside those that a new cluster needs.
 additionalTolerations: []
 nodeSelector: {}
 # By default a Deployment's replicas prefer different Nodes.
