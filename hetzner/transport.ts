@@ -61,6 +61,8 @@ export class Transport {
   /** Those that have been logged. */
   private readonly oddities = new Set<string>();
   private underWay = 0;
+  /** The `Date` header of the last reply, minus `monotonicNow()` at that moment. */
+  private clockOffset?: number;
 
   constructor(
     endpoint: string,
@@ -71,6 +73,11 @@ export class Transport {
   ) {
     this.http = createHttp(endpoint);
     this.waits = new Waits(log);
+  }
+
+  /** The date by Hetzner's clock, to within a second or so. It is a second opinion before a stored time is trusted. */
+  get hetznerNow(): number | undefined {
+    return this.clockOffset === undefined ? undefined : Math.round(monotonicNow() + this.clockOffset);
   }
 
   /** Why requests are being held back right now, in plain words. */
@@ -208,10 +215,12 @@ export class Transport {
     const request = { method, path, query, body: call.secret === undefined ? body : REDACTED, status, correlationId };
     this.log[status >= 500 ? 'warn' : 'debug'](request, 'Cloud API request');
 
+    const date = Date.parse(String(headers.date));
+    if (!Number.isNaN(date)) this.clockOffset = date - monotonicNow();
     const header = (name: string): number => Number(headers[`ratelimit-${name}`]);
     if (header('limit') > 0 && header('remaining') >= 0) {
       // The reset is a date by Hetzner's clock, which may be far from ours.
-      const fullIn = header('reset') * SECOND - Date.parse(String(headers.date));
+      const fullIn = header('reset') * SECOND - date;
       this.budget.observe(header('limit'), header('remaining'), fullIn, this.underWay);
     }
     if (status === 429) this.budget.exhaust();

@@ -37,6 +37,14 @@ test.each([-2 * HOUR, 2 * HOUR])('a step of %i ms neither empties nor fills the 
   expect(transport.budget.remaining).toBeLessThan(1100);
 });
 
+test("Hetzner's clock is known from a reply, and does not follow a step of ours", async () => {
+  const { transport } = openProject();
+  expect(transport.hetznerNow).toBeUndefined();
+  await transport.send({ path: '/locations' }, z.unknown());
+  setClockBy(2 * HOUR);
+  expect((Date.now() - transport.hetznerNow!) / HOUR).toBeCloseTo(2, 1);
+});
+
 test('a time keeps its age when it is converted after a step', () => {
   const aMinuteAgo = monotonicNow() - MINUTE;
   setClockBy(HOUR);
