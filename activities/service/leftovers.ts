@@ -2,15 +2,15 @@
 // whose create had no reply and arrived later. The workflow stays a while to watch for the latter.
 import { writeFloatingIp } from '../../hetzner/floating-ips.js';
 import { writeChange } from '../../hetzner/writes.js';
-import { ANY_AGE, MINUTE, SECOND } from '../../lib/time.js';
+import { ANY_AGE, HOUR, isRecent, MINUTE, SECOND } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
-import { abandoned, pendingCreate, type PendingCreate } from '../../plan/service/load-balancer/abandoned.js';
-import { describeExpiry, planExpiries, type Leftover } from '../../plan/service/expired.js';
-import { OWNER_LABEL } from '../../plan/service/labels.js';
-import type { Spec } from '../../plan/service/spec.js';
-import type { World } from '../../plan/service/world.js';
 import { generalPause, holding } from '../../plan/pause.js';
 import { quote, type Problem } from '../../plan/problem.js';
+import { describeExpiry, planExpiries, type Leftover } from '../../plan/service/expired.js';
+import { OWNER_LABEL } from '../../plan/service/labels.js';
+import { abandoned, pendingCreate, type PendingCreate } from '../../plan/service/load-balancer/abandoned.js';
+import type { Spec } from '../../plan/service/spec.js';
+import type { World } from '../../plan/service/world.js';
 import { stepFor, type Step } from '../../plan/step.js';
 import type { Context } from '../context.js';
 import { pausesOf } from '../pause.js';
@@ -27,7 +27,10 @@ const WATCH_FOR = 15 * MINUTE;
 
 export function updatePending(before: PendingCreates = [], spec?: Spec): PendingCreates {
   const own = spec && pendingCreate(spec);
-  return [...before.filter(({ owner }) => owner !== spec?.service.uid), ...(own ? [{ ...own, at: Date.now() }] : [])];
+  const now = Date.now();
+  // A client of Temporal could replay an old one, against a load balancer that has since served for a long time.
+  const others = before.filter(({ owner, at }) => owner !== spec?.service.uid && isRecent(at, HOUR, now));
+  return [...others, ...(own ? [{ ...own, at: now }] : [])];
 }
 
 /** Goes on from a report without steps. */

@@ -1,7 +1,7 @@
 // Reads what the load balancer planner looks at.
 import type { Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
-import { ANY_AGE, HOUR, monotonicNow } from '../../lib/time.js';
+import { ANY_AGE, HOUR, MINUTE, monotonicNow } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { cloudServerIds, serverOf } from '../../plan/node/marks.js';
 import type { LoadBalancerPolicy } from '../../plan/policy.js';
@@ -36,6 +36,9 @@ import { requireOwnRecordsReadable } from './unreadable.js';
 /** Types and the IDs of Primary IPs hardly ever change. `resync` reads them anew. */
 const CATALOG_MAX_AGE = 12 * HOUR;
 
+/** Hetzner tells its time in whole seconds, and a reply may have been long under way. */
+const CLOCK_TOLERANCE = MINUTE;
+
 /** The newest known state, and the reads that bring it up to date. */
 export class Observer {
   private readonly specs = new WeakMap<Service, Spec>();
@@ -62,10 +65,13 @@ export class Observer {
     const project = current();
     const services = cluster.services.all;
     const slices = cluster.endpointSlices;
+    const now = Date.now();
+    const ahead = now - (project.transport.hetznerNow ?? now);
     let keysByUid: Map<string, string> | undefined;
     return {
       policy: this.policy,
-      now: Date.now(),
+      now,
+      clockAhead: Math.abs(ahead) > CLOCK_TOLERANCE ? ahead : 0,
       clusterId: cluster.id.last,
       pauses: pausesOf(this.clients),
       specs: services.filter((service) => isHandled(service, this.policy)).map((service) => this.parse(service)),

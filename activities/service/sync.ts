@@ -17,11 +17,11 @@ import type { Workflows } from '../activity.js';
 import { oldestUsable, type Context } from '../context.js';
 import { announce, reportProblems, subjectOf } from '../events.js';
 import type { Report, StepRequest } from '../report.js';
-import { isFirstLook, readingFor, refTo, stepsOnOffer } from '../steps.js';
+import { isFirstLook, readingFor, refTo } from '../steps.js';
 import type { Task } from '../task.js';
 import { Applier } from './apply.js';
-import { lastHealth, publishHealth } from './health.js';
 import { recheckHealth } from './health-recheck.js';
+import { lastHealth, publishHealth } from './health.js';
 import { removeLeftovers, updatePending, type PendingCreates } from './leftovers.js';
 import type { Observer } from './observe.js';
 import { wording, type Wording } from './wording.js';
@@ -81,7 +81,7 @@ export async function syncLoadBalancer(
     changes: [],
     // Until the last step, only the waits matter to the workflow.
     problems: steps.length > 0 ? problems.filter(({ wait }) => wait) : problems,
-    steps: stepsOnOffer(steps).map(refTo),
+    steps: steps.slice(0, 1).map(refTo),
     waits: watches.flatMap(({ wait }) => wait ?? []),
     nextAt: watches.length > 0 ? Math.min(...watches.map(({ retryAt = 0 }) => retryAt)) : undefined,
     reading,

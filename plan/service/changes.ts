@@ -1,10 +1,10 @@
 import type { Target } from '../../hetzner/load-balancer.js';
 import type { BalancerChange, CertificateChange, HetznerChange, NewLoadBalancer } from '../../hetzner/writes.js';
 import type { ServicePatch } from '../../kube/cluster.js';
-import { describeAddressChange, isAddressChange, type AddressChange } from './address/changes.js';
 import { quote, type Problem } from '../problem.js';
-import type { OperationName, Refusal as AnyRefusal } from '../step.js';
+import type { Refusal as AnyRefusal } from '../step.js';
 import { canonical } from '../syntax/ip.js';
+import { describeAddressChange, isAddressChange, type AddressChange } from './address/changes.js';
 
 export type { BalancerChange, CertificateChange, HetznerChange, NewLoadBalancer };
 
@@ -13,9 +13,8 @@ export type ServiceChange = { patch: ServicePatch } & (
   { kind: 'claim' | 'note' | 'publish' | 'release' } | { kind: 'rollBack' | 'switchOver'; what: string }
 );
 
-/** `operation` is set where the kind of change does not tell. */
 export type Change = (HetznerChange | AddressChange | ServiceChange) & {
-  operation?: OperationName;
+  operation?: 'changeNetwork';
   /** The target stands in for the private ones while the load balancer changes its network. */
   isBridge?: true;
   /** Why a target is removed, to follow the word "because". */

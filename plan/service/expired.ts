@@ -12,6 +12,7 @@ import {
   SERVICE_LABEL,
   withoutOwner,
 } from './labels.js';
+import { agreedTime } from './retention.js';
 import { recordAt } from './spec.js';
 import type { World } from './world.js';
 
@@ -30,9 +31,9 @@ export function describeExpiry(change: Leftover): string {
 
 /** Whatever somebody has put to use or protected since then stays. */
 export function planExpiries(world: World): Expiry[] {
-  const { specs, now, clusterId } = world;
+  const { specs, clusterId } = world;
   const isOver = (labels: Labels): boolean =>
-    (keptUntil(labels) ?? Infinity) <= now && labels[CLUSTER_LABEL] === clusterId;
+    (keptUntil(labels) ?? Infinity) <= agreedTime(world) && labels[CLUSTER_LABEL] === clusterId;
   const keyIn = (labels: Labels): string => `${labels[NAMESPACE_LABEL]}/${labels[SERVICE_LABEL]}`;
 
   const loadBalancers = world.loadBalancers.flatMap(

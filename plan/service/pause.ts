@@ -31,7 +31,7 @@ export function planServiceUnlessPaused(spec: Spec, world: World, pass: PassStat
   const pause = general ?? pauseOfOtherUser(spec, plan, world);
   if (!pause) return aroundPausedNodes(spec, plan, world, pass);
   // A wait whose start cannot be noted would begin anew with each look, a second after the last.
-  const isWaiting = plan.problems.some(({ wait }) => wait?.phase ?? wait?.operation);
+  const isWaiting = plan.problems.some(({ wait }) => wait?.phase);
   return holdBack(plan, { ...pause, suspends: isWaiting || [...kinds].some((kind) => kind !== 'note') });
 }
 
@@ -119,7 +119,7 @@ function aroundPausedNodes(spec: Spec, whole: ServiceSteps, world: World, pass: 
 /** Whether a switch between public and private targets, or a change of network, is under way or about to begin. */
 function isChangingTargets(spec: Spec, { problems }: ServiceSteps, world: World): boolean {
   const { switching, network } = groupOf(spec, world).oldest.record;
-  const rollouts = problems.map(({ wait }) => wait?.phase ?? wait?.operation ?? '');
+  const rollouts = problems.map(({ wait }) => wait?.phase ?? '');
   return !!(switching ?? network) || rollouts.some((name) => /^(switchTargets|changeNetwork)/.test(name));
 }
 

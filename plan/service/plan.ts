@@ -134,7 +134,7 @@ function withoutRefused({ changes, problems }: Plan, refusals: Refusal[], reason
     if (!message) plan.changes.push(change);
     else if (refusal.retryAt === undefined) plan.problems.push(failed(isFull ? 'MaxTargetsReached' : reason, message));
     else {
-      const wait = waiting({ condition: 'robotCallAllowed' }, 'WaitingForRobot', message, refusal.retryAt);
+      const wait = waiting({}, 'WaitingForRobot', message, refusal.retryAt);
       plan.problems.push({ ...wait, alarming: true });
     }
   }

@@ -22,6 +22,7 @@ import {
   without,
 } from './labels.js';
 import type { Spec } from './spec.js';
+import type { ServiceView } from './world.js';
 
 /** A change of type is often a mistake, such as a Helm value that was left out. */
 const AFTER_CHANGE_OF_TYPE = HOUR;
@@ -34,6 +35,8 @@ export interface Retention {
   labels: Labels;
   /** Absent if it is kept for ever. */
   until?: number;
+  /** The same moment on Lotse's own clock. */
+  endsAt?: number;
 }
 
 /** A bad value or a misspelt key counts as true, because a deletion cannot be undone. */
@@ -42,11 +45,16 @@ export function isRetainedForEver({ options, invalid, misspelt }: Spec): boolean
 }
 
 /** Undefined if the resource with these labels is to go now. */
-export function retentionOf(spec: Spec, labels: Labels, now: number): Retention | undefined {
+export function retentionOf(
+  spec: Spec,
+  labels: Labels,
+  clock: Pick<ServiceView, 'now' | 'clockAhead'>,
+): Retention | undefined {
   if (isRetainedForEver(spec)) return { labels: retainedForEver(labels) };
   const duration = durationFor(spec, labels);
   if (duration === 0) return undefined;
 
+  const now = agreedTime(clock);
   // Rounded, so that plans made shortly after one another agree on the write.
   const unit = Math.ceil(duration / 60 / SECOND) * SECOND;
   const start = Math.ceil(now / unit) * unit;
@@ -55,7 +63,14 @@ export function retentionOf(spec: Spec, labels: Labels, now: number): Retention 
   const since = Math.min(stored ?? start, start);
   const until = since + Math.ceil(duration / SECOND) * SECOND;
   const times = { [RETAINED_SINCE_LABEL]: formatTime(since), [RETAINED_UNTIL_LABEL]: formatTime(until) };
-  return now < until ? { labels: { ...retainedForEver(labels), ...times }, until } : undefined;
+  return now < until
+    ? { labels: { ...retainedForEver(labels), ...times }, until, endsAt: until + clock.now - now }
+    : undefined;
+}
+
+/** The time for waits that end in a deletion. If Lotse's clock has stepped, Hetzner's decides. */
+export function agreedTime({ now, clockAhead = 0 }: Pick<ServiceView, 'now' | 'clockAhead'>): number {
+  return now - clockAhead;
 }
 
 export function retainedForEver(labels: Labels): Labels {
@@ -70,7 +85,7 @@ function durationFor({ service, options }: Spec, labels: Labels): number {
 }
 
 /** `what` names the resource. A Service whose type has changed waits, so that deleting it can still end the retention. */
-export function reportRetention(spec: Spec, reason: string, what: string, { until }: Retention): Problem {
+export function reportRetention(spec: Spec, reason: string, what: string, { until, endsAt }: Retention): Problem {
   const { service, options } = spec;
   const { key } = annotations.retain;
   if (until === undefined) {
@@ -80,5 +95,5 @@ export function reportRetention(spec: Spec, reason: string, what: string, { unti
   const message = `${what} is kept empty, and is billed, until ${new Date(until).toISOString()}`;
   if (service.deleting || service.type === 'LoadBalancer') return warning(reason, message);
   const cure = `change the type back to LoadBalancer to get the same address, or set ${key} to "0s" to give it up now`;
-  return waiting({ deadline: until }, RETAINED, `${message}: ${cure}`, until);
+  return waiting({ deadline: endsAt }, RETAINED, `${message}: ${cure}`, endsAt);
 }

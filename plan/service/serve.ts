@@ -2,6 +2,7 @@
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Ingress } from '../../kube/objects.js';
 import { isRecent } from '../../lib/time.js';
+import type { Problem } from '../problem.js';
 import { announcerOf } from './address/address.js';
 import { CREATE_MAY_ARRIVE_FOR } from './address/create.js';
 import { offerAddresses } from './address/frontend.js';
@@ -13,6 +14,7 @@ import { holdHandOver, isPartOf, planHandOver, type HandOver } from './hand-over
 import { offerLoadBalancers } from './load-balancer/frontend.js';
 import type { Group } from './load-balancer/group.js';
 import { annotationsToRecord } from './read-annotations.js';
+import { agreedTime } from './retention.js';
 import { asksForRetry, clockOf, editOf } from './roll-back.js';
 import { asksForAddresses, type Spec } from './spec.js';
 import { patchOfRecords, planRecords, type Holding, type Records } from './status.js';
@@ -50,7 +52,8 @@ export function planServing(group: Group, world: World, pass: PassState): Servin
     };
   }
 
-  const timing = { clock: clockOf(group, world), edit: () => editOf(group, world), isRetry: asksForRetry(pass) };
+  const clock = { ...clockOf(group, world), now: agreedTime(world) };
+  const timing = { clock, edit: () => editOf(group, world), isRetry: asksForRetry(pass) };
   const handOver = planHandOver(spec, { present, successor }, timing);
   const { kept, record, decision } = handOver;
   const keeping = kept.map((one) => one.ensure());
@@ -59,7 +62,9 @@ export function planServing(group: Group, world: World, pass: PassState): Servin
     .map((one) => one.retire(isPartOf({ ids: record?.bought ?? [] }, one)));
   const records = newRecords(spec, handOver, [...keeping, ...retiring], world.now);
   const status = describe(spec, handOver);
-  const problems = [...combine([...keeping, ...retiring]).problems, ...handOver.problems];
+  const onOwnClock = (problem: Problem): Problem =>
+    problem.retryAt === undefined ? problem : { ...problem, retryAt: problem.retryAt + world.now - clock.now };
+  const problems = [...combine([...keeping, ...retiring]).problems, ...handOver.problems.map(onOwnClock)];
   // One write, so that the overlap is counted from the moment of publication.
   if (decision) {
     const patch = {

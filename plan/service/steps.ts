@@ -1,14 +1,14 @@
-// Turns a Service's changes into steps: who makes each, as part of what, and after what.
+// Turns a Service's changes into steps: who makes each, and after which other.
 import type { Node } from '../../kube/objects.js';
 import { nodeWorkflowId, serviceWorkflowId } from '../../lib/workflow-ids.js';
-import { isAddressChange, type Assignment } from './address/changes.js';
-import { after, inOrder, stepFor, type Filing, type OperationName, type Step, type StepPlan } from '../step.js';
-import { targetKeysOf } from './load-balancer/candidates.js';
+import { after, inOrder, stepFor, type Filing, type Step, type StepPlan } from '../step.js';
+import type { Assignment } from './address/changes.js';
 import { describeChange, isRemoval, targetKey, type Change, type PassState } from './changes.js';
-import { isOwnedBy, RETAINED_SINCE_LABEL, RETAINED_UNTIL_LABEL, without } from './labels.js';
+import { RETAINED_SINCE_LABEL, RETAINED_UNTIL_LABEL, without } from './labels.js';
+import { targetKeysOf } from './load-balancer/candidates.js';
+import { isPrivate } from './load-balancer/traffic/health.js';
 import { firstLook, planService, type ServicePlan } from './plan.js';
 import { wantsLoadBalancer, type Spec } from './spec.js';
-import { isPrivate } from './load-balancer/traffic/health.js';
 import type { World } from './world.js';
 
 export type ServiceSteps = StepPlan<Change> & Omit<ServicePlan, 'changes'>;
@@ -19,23 +19,16 @@ export interface TargetOwner {
   targets: string[];
 }
 
-/** Replacing the labels, buying something or ending a trial on stale knowledge does as much harm as a removal. */
+/** Replacing the labels, buying something or ending a rollout on stale knowledge does as much harm as a removal. */
 const COSTLY: Change['kind'][] = [
   ...(['create', 'update', 'createCertificate', 'rollBack', 'switchOver'] as const),
   ...(['createAddress', 'labelAddress', 'assignAddress'] as const),
 ];
-/** These put their own steps in order. Those of the others depend on the plan's: an add on the attach before it, say. */
-const SELF_ORDERING: (OperationName | undefined)[] = ['changeCertificate', 'deleteLoadBalancer'];
 
 /** For the Service's workflow, which may make any of them, one after the other. */
 export function planServiceSteps(spec: Spec, world: World, pass: PassState = firstLook): ServiceSteps {
   const { changes, ...rest } = planService(spec, world, pass);
-  const steps = inOrder(toSteps(changes, spec, world));
-  const claim = steps.find(({ change }) => change.kind === 'claim');
-  // The finalizer always comes first, and goes last.
-  const isFree = ({ operation, change }: Step<Change>): boolean =>
-    SELF_ORDERING.includes(operation) && change.kind !== 'release';
-  return { ...rest, steps: steps.map((step) => (isFree(step) ? after(claim, step) : step)) };
+  return { ...rest, steps: inOrder(toSteps(changes, spec, world)) };
 }
 
 /**
@@ -66,6 +59,7 @@ export function planTargetSteps(spec: Spec, world: World, pass: PassState, node:
 
 function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetOwner): Step<Change>[] {
   const { key, namespace, name } = spec.service;
+  const isServed = wantsLoadBalancer(spec.service, world.policy);
   const isRemoving = changes.some(({ kind }) => kind === 'removeTarget');
   const holders = isRemoving ? holdersByTarget(world, departed) : new Map<string, string>();
   const keysOf = (kind: Change['kind']): Set<string> =>
@@ -75,7 +69,6 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
   return changes.map((change) => {
     const details = {
       owner: serviceWorkflowId(key),
-      operation: operationOf(change, spec, world),
       description: describeChange(change),
       removal: isRemoval(change),
     };
@@ -89,7 +82,7 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
     const target = targetKey(change.target);
     const node = change.node ?? holders.get(target);
     // Switching a target between public and private, and clearing up after a Service, are the Service's doing.
-    const isNodes = node !== undefined && !details.operation && !(added.has(target) && removed.has(target));
+    const isNodes = node !== undefined && isServed && !(added.has(target) && removed.has(target));
     const [verb, preposition] = change.kind === 'addTarget' ? ['add', 'to'] : ['remove', 'from'];
     const summary = `${verb} ${isPrivate(change.target) ? 'private ' : ''}target ${node ?? target} ${preposition} ${namespace === 'default' ? name : key}`;
     const filing = {
@@ -118,13 +111,4 @@ function holdersByTarget(world: World, departed?: TargetOwner): Map<string, stri
   const entriesOf = (node: Node): [string, string][] => targetKeysOf(node, world).map((key) => [key, node.name]);
   const recorded = departed?.targets.map((key): [string, string] => [key, departed.name]) ?? [];
   return new Map([...recorded, ...world.nodes.flatMap(entriesOf)]);
-}
-
-function operationOf(change: Change, spec: Spec, world: World): OperationName | undefined {
-  if (!wantsLoadBalancer(spec.service, world.policy)) return isAddressChange(change) ? undefined : 'deleteLoadBalancer';
-  if (change.operation) return change.operation;
-  if (change.kind === 'createCertificate' || 'certificate' in change) return 'changeCertificate';
-  if (change.kind !== 'updateListener' || change.fields.join() !== 'certificates') return undefined;
-  const isManaged = (id: number): boolean => world.certificates.some((one) => one.id === id && isOwnedBy(one, spec));
-  return change.listener.certificates?.every(isManaged) ? 'changeCertificate' : undefined;
 }

@@ -14,6 +14,8 @@ import type { Spec } from './spec.js';
 export interface ServiceView {
   policy: LoadBalancerPolicy;
   now: number;
+  /** By how many ms `now` is ahead of Hetzner's clock, if one of the two is plainly wrong. */
+  clockAhead?: number;
   clusterId?: string;
   /** Every Service that Lotse handles. */
   specs: Spec[];

@@ -76,7 +76,7 @@ export function planRelease(spec: Spec, address: Address, world: AddressView): P
     return { changes: relabel(retainedForEver(current), 'keep'), problems: [problem] };
   }
   const unassign: Change[] = address.holder === undefined ? [] : [{ kind: 'unassignAddress', address: ref }];
-  const retention = retentionOf(spec, current, world.now);
+  const retention = retentionOf(spec, current, world);
   if (!retention) return { changes: [...unassign, { kind: 'deleteAddress', address: ref }], problems: [] };
   return {
     changes: [...relabel(retention.labels, 'keep'), ...unassign],

@@ -79,7 +79,7 @@ export function planLeaving(loadBalancer: LoadBalancer, leaver: Spec, world: Own
     const isFindable = isOfCluster(loadBalancer, world) && keptUntil(labels) === undefined;
     return stays('it has delete protection', isFindable ? [] : relabel(loadBalancer, retainedForEver(own)));
   }
-  const retention = retentionOf(spec, own, world.now);
+  const retention = retentionOf(spec, own, world);
   if (retention) {
     return {
       changes: [...relabel(loadBalancer, retention.labels), ...empty(loadBalancer, spec)],

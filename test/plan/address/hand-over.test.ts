@@ -107,6 +107,14 @@ describe.each(['a shared load balancer', 'a host', 'an empty load balancer'])('g
   });
 });
 
+it("does not end an overlap because Lotse's clock has stepped forwards", () => {
+  const site = servedBy({});
+  site.annotate('web', { 'floating-ip': 'auto', move: 'true' }).settle();
+  site.now += 2 * HOUR;
+  site.rest.clockAhead = 2 * HOUR;
+  expect([site.settle(), site.plan('web').problems]).toMatchObject([[], [{ retryAt: site.now + HOUR }]]);
+});
+
 it('lets no older Service take a port on a shared load balancer that it may not join', () => {
   const site = servedBy({ shared: 'edge' });
   site.add('old', {}, { createdAt: 0 }).settle();

@@ -64,6 +64,16 @@ describe.each<[string, Record<string, string>, string]>([
     expect(site.settle()).toEqual([deletion]);
   });
 
+  it.each([2 * HOUR, -2 * HOUR])("keeps its hour by Hetzner's clock while Lotse's is %d ms ahead", (step) => {
+    const { site } = served();
+    const shift = (ms: number) => ((site.now += ms), (site.rest.clockAhead = (site.rest.clockAhead ?? 0) + ms));
+    shift(-step);
+    toClusterIp(site);
+    shift(2 * step);
+    expect(site.settle()).toEqual([]);
+    expect(Math.floor((site.plan('web').problems[0]!.retryAt! - site.now) / MINUTE)).toBe(60);
+  });
+
   it('outlives its Service for the duration in lotse/retain', () => {
     const { site } = served({ retain: '24h' });
     site.edit('web', { deleting: true }).settle();

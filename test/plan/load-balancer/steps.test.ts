@@ -69,12 +69,12 @@ describe("a Service's steps", () => {
     expect(steps.map(({ needs }) => needs.earlierStep)).toEqual([undefined, ...steps.slice(0, -1).map(({ id }) => id)]);
   });
 
-  it('leave the order of a deletion to its operation, but for the finalizer', () => {
+  it('delete the load balancer, then its certificate, and remove the finalizer last', () => {
     const { steps } = planAt(service({}, { deleting: true }), { certificates: [certificate({})] });
-    expect(steps.map((step) => [step.operation, step.change.kind, isReady(step)])).toEqual([
-      ['deleteLoadBalancer', 'delete', true],
-      ['deleteLoadBalancer', 'deleteCertificate', true],
-      ['deleteLoadBalancer', 'release', false],
+    expect(steps.map((step) => [step.change.kind, isReady(step)])).toEqual([
+      ['delete', true],
+      ['deleteCertificate', false],
+      ['release', false],
     ]);
   });
 
