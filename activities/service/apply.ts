@@ -20,7 +20,7 @@ import { isReady, type Step } from '../../plan/step.js';
 import { writeAddress } from './address/write.js';
 import type { Context } from '../context.js';
 import type { Reading, Report, StepRequest } from '../report.js';
-import { freshen, notShown, refusalFrom, Superseded } from '../steps.js';
+import { notShown, refusalFrom, Superseded } from '../steps.js';
 import type { Task } from '../task.js';
 import type { Observer } from './observe.js';
 
@@ -86,7 +86,7 @@ export class Applier {
   private async inTurn(): Promise<ServiceSteps> {
     let step = this.wanted(await this.refresh());
     if (step?.needs.freshReading && this.spec) {
-      await this.observer.readAfresh(this.spec, step.change, this.scope.reading, freshen(this.scope.reading));
+      await this.observer.readAfresh(this.spec, step.change, this.scope.reading);
       step = this.wanted(await this.refresh());
     }
     const { spec } = this;

@@ -1,5 +1,5 @@
 // Reads what the load balancer planner looks at.
-import type { Service } from '../../kube/objects.js';
+import type { EndpointSlice, Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
 import { ANY_AGE, HOUR, MINUTE, monotonicNow } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
@@ -7,6 +7,7 @@ import { cloudServerIds, serverOf } from '../../plan/node/marks.js';
 import type { LoadBalancerPolicy } from '../../plan/policy.js';
 import { isAddressChange } from '../../plan/service/address/changes.js';
 import { targetKey, type Change } from '../../plan/service/changes.js';
+import { once } from '../../plan/service/frontend.js';
 import { OWNER_LABEL } from '../../plan/service/labels.js';
 import { targetKeysOf } from '../../plan/service/load-balancer/candidates.js';
 import { usesCertificates } from '../../plan/service/load-balancer/certificates.js';
@@ -30,6 +31,7 @@ import type { Clients } from '../context.js';
 import { pausesOf } from '../pause.js';
 import { isProjectConfirmed } from '../project-check.js';
 import type { Reading } from '../report.js';
+import { freshen } from '../steps.js';
 import { AddressObserver } from './address/observe.js';
 import { requireOwnRecordsReadable } from './unreadable.js';
 
@@ -60,28 +62,47 @@ export class Observer {
     return service && isHandled(service, this.policy) ? this.parse(service) : undefined;
   }
 
+  /** What grows with the cluster is gathered only if it is read, because most callers read little of it. */
   get world(): World {
-    const { cluster, robot, project: current } = this.clients;
-    const project = current();
-    const services = cluster.services.all;
+    const { clients, policy } = this;
+    const { cluster, robot } = clients;
+    const project = clients.project();
     const slices = cluster.endpointSlices;
     const now = Date.now();
     const ahead = now - (project.transport.hetznerNow ?? now);
-    let keysByUid: Map<string, string> | undefined;
+    const services = once(() => cluster.services.all);
+    const specs = once(() => services().flatMap((service) => (isHandled(service, policy) ? this.parse(service) : [])));
+    const keysByUid = once(() => new Map(services().map(({ uid, key }) => [uid, key])));
+    const slicesByService = once(() => byService(slices.all));
+    const nodes = once(() => cluster.nodes.all);
+    const loadBalancers = once(() => project.loadBalancers.known);
+    const isConfirmed = once(() => isProjectConfirmed(clients));
+    const addresses = once(() => this.addresses.world);
     return {
-      policy: this.policy,
+      policy,
       now,
       clockAhead: Math.abs(ahead) > CLOCK_TOLERANCE ? ahead : 0,
       clusterId: cluster.id.last,
-      pauses: pausesOf(this.clients),
-      specs: services.filter((service) => isHandled(service, this.policy)).map((service) => this.parse(service)),
-      serviceWithUid: (uid) => (keysByUid ??= new Map(services.map((one) => [one.uid, one.key]))).get(uid),
-      nodes: cluster.nodes.all,
-      endpoints: (key) => slices.all.flatMap(({ service, readyNodes }) => (service === key ? readyNodes : [])),
-      endpointSlices: (key) => (slices.isLoaded ? slices.all.filter(({ service }) => service === key) : undefined),
+      pauses: pausesOf(clients),
+      get specs() {
+        return specs();
+      },
+      serviceWithUid: (uid) => keysByUid().get(uid),
+      get nodes() {
+        return nodes();
+      },
+      endpoints: (key) =>
+        slicesByService()
+          .get(key)
+          ?.flatMap(({ readyNodes }) => readyNodes) ?? [],
+      endpointSlices: (key) => (slices.isLoaded ? (slicesByService().get(key) ?? []) : undefined),
       shareLeft: (key) => project.transport.budget.shares.left(serviceWorkflowId(key)),
-      projectConfirmed: isProjectConfirmed(this.clients),
-      loadBalancers: project.loadBalancers.known,
+      get projectConfirmed() {
+        return isConfirmed();
+      },
+      get loadBalancers() {
+        return loadBalancers();
+      },
       types: project.loadBalancerTypes.last ?? [],
       locations: project.locations.last,
       certificates: project.certificates.known,
@@ -89,7 +110,9 @@ export class Observer {
       network: project.network?.last,
       server: (id) => project.servers.peek(id),
       robotServers: robot ? (robot.last?.servers ?? 'unavailable') : 'none',
-      addresses: this.addresses.world,
+      get addresses() {
+        return addresses();
+      },
     };
   }
 
@@ -131,7 +154,9 @@ export class Observer {
     ]);
     await this.requireRecorded(group);
     const { world } = this;
-    if (!isLeaving && needsLocations(groupOf(spec, world), world)) await project.locations.get(catalogSince);
+    const hasOne = recordedBalancers(spec).some((id) => project.loadBalancers.peek(id) !== 'gone');
+    const mayCreate = !isLeaving && (options.move === true || !hasOne || spec.handOver !== undefined);
+    if (mayCreate && needsLocations(groupOf(spec, world), world)) await project.locations.get(catalogSince);
   }
 
   /** A listing can miss a live load balancer, and the planner would take it for gone. */
@@ -150,12 +175,14 @@ export class Observer {
     if (cluster.nodes.all.some((node) => serverOf(node)?.kind === 'robot')) await robot?.snapshot();
   }
 
-  /** Reads what a change rests on: Hetzner as of `since`, and then Kubernetes. */
-  async readAfresh(spec: Spec, change: Change, { startedAt }: Reading, since: number): Promise<void> {
+  /** Reads what a change rests on: Hetzner, and then Kubernetes. */
+  async readAfresh(spec: Spec, change: Change, reading: Reading): Promise<void> {
     const { cluster, project } = this.clients;
+    if (change.kind === 'create') return this.readBeforeCreate(spec);
+    const since = freshen(reading);
     await this.load(spec, since);
     if (isAddressChange(change)) return this.addresses.readAfresh(spec, change, since);
-    if (change.kind === 'create' || change.kind === 'release') await this.searchOwned(spec);
+    if (change.kind === 'release') await this.searchOwned(spec);
     // Whose a load balancer is may depend on any Service. Its listeners and targets depend on those that use it.
     if (change.kind !== 'removeTarget' && change.kind !== 'removeListener') return cluster.services.refresh();
 
@@ -180,8 +207,19 @@ export class Observer {
         cluster.readEndpointSlices(service),
       ),
       // That no Node has this target takes a list to tell. One serves a whole pass, and all Nodes that left before it.
-      key !== undefined && nodes.length === 0 && this.nodeList.get(startedAt),
+      key !== undefined && nodes.length === 0 && this.nodeList.get(reading.startedAt),
     ]);
+  }
+
+  /**
+   * A search by label finds a load balancer that the listing lacked, and Hetzner refuses a second one of the same name.
+   * Listing all load balancers and Services for each create would make the work grow with the square of their number.
+   */
+  private async readBeforeCreate(spec: Spec): Promise<void> {
+    const { cluster } = this.clients;
+    await this.searchOwned(spec);
+    // Any Service may have become a member of a shared one.
+    await (spec.options.shared ? cluster.services.refresh() : cluster.readService(spec.service.key));
   }
 
   /** Asks by label, before anything rests on a Service having no load balancer. */
@@ -196,4 +234,10 @@ export class Observer {
     this.specs.set(service, spec);
     return spec;
   }
+}
+
+function byService(slices: EndpointSlice[]): Map<string | undefined, EndpointSlice[]> {
+  const groups = new Map<string | undefined, EndpointSlice[]>();
+  for (const slice of slices) groups.set(slice.service, [...(groups.get(slice.service) ?? []), slice]);
+  return groups;
 }
