@@ -34,7 +34,7 @@ export interface PassState {
   /** Holds at least one of each kind of change that it has made. */
   done: { kind: string }[];
   refusals: Refusal[];
-  /** Only Nodes have changed. */
+  /** Only Nodes have changed, so each frontend is asked for nothing but `followNodes`. */
   targetsOnly: boolean;
   /** An operator asks, so waits that only spare Hetzner do not apply. */
   retryNow: boolean;

@@ -1,4 +1,4 @@
-// The load balancer planner: a Service's changes in order. After each, the plan is made anew.
+// The Service planner: all changes for one Service, in order. After each, the plan is made anew.
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import { failed, summarize, waiting, wrongProject, type Problem } from '../problem.js';
 import { refusalOf } from '../step.js';
@@ -31,7 +31,7 @@ import type { World } from './world.js';
 export interface ServicePlan extends Plan {
   loadBalancer?: LoadBalancer;
   holdings?: Holding[];
-  /** Where only targets are planned: those of the problems that are refusals. */
+  /** In a pass that only follows Nodes: those of the problems that are refusals. */
   refused?: Problem[];
   /** Waits that nobody is told of. */
   watches?: Problem[];
@@ -94,8 +94,8 @@ function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
   const certificates = world.certificates.filter((certificate) => certificate.managed && isOwnedBy(certificate, spec));
   const changes = [...addresses.changes, ...leaving.changes, ...(isRetaining ? [] : deleteUnused(certificates))];
   const plan = withoutRefused({ changes, problems }, refusals, 'DeleteLoadBalancerFailed');
-  if (isRetaining) return { ...plan, changes: [...plan.changes, ...noteRetention(spec, plan.problems)] };
   if (plan.changes.length < changes.length || !addresses.isOver) return plan;
+  if (isRetaining) return { ...plan, changes: [...changes, ...noteRetention(spec, problems)] };
   const removeConditions = [
     SERVED_CONDITION,
     HEALTHY_CONDITION,
