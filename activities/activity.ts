@@ -56,7 +56,7 @@ export class ActivityRunner {
         unfinished(error, task),
       );
       if (request.step && mayHaveBeenMade(request.step, found, task))
-        task.recordLost(request.step.filing ?? { change: request.step.summary });
+        task.recordLost(request.step.audit ?? { change: request.step.summary });
       const report = {
         ...found,
         changes: [...task.changes, ...found.changes],
@@ -152,7 +152,7 @@ function payingObject(): string | undefined {
 function unfinished(error: unknown, task: Task): Report {
   const problem =
     error instanceof NoRoom
-      ? waiting({ condition: 'roomInQueue' }, error.reason, error.message, error.retryAt)
+      ? waiting({}, error.reason, error.message, error.retryAt)
       : task.problemFrom('ActivityFailed', error);
   return { changes: [], problems: [problem], unfinished: true };
 }

@@ -37,7 +37,7 @@ const inputSchema = z.object({
   repeated: z.boolean().optional(),
   isNew: z.boolean().optional(),
   service: z.string().regex(KEY).optional(),
-  targetsOnly: z.boolean().optional(),
+  nodesOnly: z.boolean().optional(),
   changed: z.boolean().optional(),
   ticket: z.string().optional(),
   cause: z.string().optional(),

@@ -1,6 +1,6 @@
 // What passes between a workflow and its activities. None of it says what is wanted: an activity plans for itself.
 import type { Problem, Wait } from '../plan/problem.js';
-import type { Change, Filing, OperationName, Refusal } from '../plan/step.js';
+import type { Change, AuditEntry, Refusal } from '../plan/step.js';
 
 export type { Problem, Refusal, Wait };
 
@@ -9,8 +9,7 @@ export interface StepRef {
   id: string;
   kind: string;
   summary: string;
-  operation?: OperationName;
-  filing?: Filing;
+  audit?: AuditEntry;
   /** Proves that an activity has offered this step to this workflow. */
   seal?: string;
 }
@@ -40,7 +39,7 @@ export interface ActivityInput {
   /** For `syncLoadBalancerTargets`: the key of one Service. */
   service?: string;
   /** For `syncLoadBalancer`: only targets and addresses follow the Nodes. */
-  targetsOnly?: boolean;
+  nodesOnly?: boolean;
   /** For `syncRobot`: the settings or the credentials have changed. */
   changed?: boolean;
 }

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto';
 import { CloudError } from '../hetzner/errors.js';
 import { monotonicNow, SECOND } from '../lib/time.js';
-import { isReady, type Change, type Refusal, type Step } from '../plan/step.js';
+import type { Change, Refusal, Step } from '../plan/step.js';
 import type { Reading, StepRef, StepRequest } from './report.js';
 
 const PROCESS = randomUUID().slice(0, 8);
@@ -33,14 +33,8 @@ export function freshen(reading: Reading): number {
   return reading.since;
 }
 
-/** The next step, and those that an operation may take before it: one of each kind, which keeps histories small. */
-export function stepsOnOffer<C extends Change>(steps: Step<C>[]): Step<C>[] {
-  const ready = steps.filter((step, index) => isReady(step) && (index === 0 || step.operation !== undefined));
-  return ready.filter((step) => step === ready.find(({ change }) => change.kind === step.change.kind));
-}
-
-export function refTo({ id, change, summary, operation, filing }: Step): StepRef {
-  return { id, kind: change.kind, summary, operation, filing };
+export function refTo({ id, change, summary, audit }: Step): StepRef {
+  return { id, kind: change.kind, summary, audit };
 }
 
 /** A refusal that lets the pass go on with its other steps. Throws `error` if they would fare no better. */

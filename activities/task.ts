@@ -5,7 +5,7 @@ import { KubeError } from '../kube/api.js';
 import { messageOf } from '../lib/errors.js';
 import { monotonicNow } from '../lib/time.js';
 import { failed, shortened, type Problem } from '../plan/problem.js';
-import type { Filing } from '../plan/step.js';
+import type { AuditEntry } from '../plan/step.js';
 import type { WriteRecord } from './report.js';
 import { NoRoom } from './slots.js';
 import { Superseded } from './steps.js';
@@ -66,21 +66,21 @@ export class Task {
   }
 
   /** `send` resolves once the change has taken effect. */
-  async write<T>(description: string, send: () => Promise<T>, filing: Filing = { change: description }): Promise<T> {
+  async write<T>(description: string, send: () => Promise<T>, audit: AuditEntry = { change: description }): Promise<T> {
     this.signal.throwIfAborted();
     const result = await this.waitFor(`the end of: ${description}`, send).catch((error: unknown) => {
-      if (!(error instanceof Superseded)) this.record(`Could not ${description}`, filing, resultOf(error));
+      if (!(error instanceof Superseded)) this.record(`Could not ${description}`, audit, resultOf(error));
       throw error;
     });
     this.changes.push(description);
-    this.record(description, filing, DONE);
+    this.record(description, audit, DONE);
     return result;
   }
 
   /** For a step that an attempt was asked to make before it lost its worker, and that is no longer planned. */
-  recordLost(filing: Filing): void {
+  recordLost(audit: AuditEntry): void {
     // It has the ID of that attempt's own record, which outranks it if it was kept.
-    this.record(`May have been made: ${filing.change}`, filing, LOST_WORKER, `${this.origin.id}.1.0`);
+    this.record(`May have been made: ${audit.change}`, audit, LOST_WORKER, `${this.origin.id}.1.0`);
   }
 
   /** Makes the activity a failed one, which may still go on to report. Throws what is no failure of the work. */
@@ -98,14 +98,14 @@ export class Task {
   }
 
   /** The number 0 is for the write that may have made the step, so no note or refusal before it outranks a lost one. */
-  private nextId({ isNote }: Filing, result: string): string {
+  private nextId({ isNote }: AuditEntry, result: string): string {
     const isStep = !this.hasRecordedStep && !isNote && !result.startsWith(REFUSED);
     this.hasRecordedStep ||= isStep;
     return `${this.origin.id}.${this.origin.attempt}.${isStep ? 0 : this.records.length + 1}`;
   }
 
-  private record(message: string, filing: Filing, result: string, id = this.nextId(filing, result)): void {
-    const { change, concerns = [] } = filing;
+  private record(message: string, audit: AuditEntry, result: string, id = this.nextId(audit, result)): void {
+    const { change, concerns = [] } = audit;
     const { object, cause, keep } = this.origin;
     const cut = (text: string): string => shortened(text, MAX_RECORDED_LENGTH);
     const fields = {

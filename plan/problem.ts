@@ -1,5 +1,4 @@
 import { printable } from '../lib/text.js';
-import type { OperationName, Step } from './step.js';
 
 /**
  * - `warning`: worth knowing; the work is done.
@@ -15,15 +14,10 @@ export const SEVERITIES: Severity[] = ['failed', 'paused', 'blocked', 'waiting',
 
 /** What a problem of severity `waiting` waits for. */
 export interface Wait {
-  condition?: string;
+  /** The rollout and the phase that wait, such as `changeNetwork: bridging`. Timers and `lotse status` show it. */
+  phase?: string;
   /** When to give up. Without one, the wait lasts as long as it takes. */
   deadline?: number;
-  /** The deadline has passed, by the planner's clock. */
-  isOver?: boolean;
-  /** The operation that it is part of. */
-  operation?: OperationName;
-  /** The rollout and the phase that wait, such as `changeNetwork: bridge`. Timers and `lotse status` show it. */
-  phase?: string;
 }
 
 /** Why an object is not as it should be. The message names the cause and the cure. */
@@ -44,7 +38,10 @@ export interface Problem {
   suspends?: boolean;
 }
 
-export type HeldStep = Pick<Step, 'description' | 'removal'>;
+export interface HeldStep {
+  description: string;
+  removal: boolean;
+}
 
 export function warning(reason: string, message: string): Problem {
   return { severity: 'warning', reason, message: printable(message) };

@@ -203,7 +203,7 @@ export function planNetworkCondition(node: Node, world: RouteWorld, problems: Pr
 export function routeLimitReached({ name, routes }: Network, since: number, now: number): Problem {
   const message = `Network ${quote(name)} has reached its limit of ${routes.length} routes: delete a route that is not needed, or set HCLOUD_NETWORK_ROUTES_ENABLED=false and then let the CNI carry pod traffic`;
   const delay = Math.min(Math.max((now - since) / 4, 2000), 60_000);
-  return { ...waiting({ condition: 'routeSlotFree' }, 'FailedToCreateRoute', message, now + delay), alarming: true };
+  return { ...waiting({}, 'FailedToCreateRoute', message, now + delay), alarming: true };
 }
 
 export function vSwitchWarning(network: Network): Problem | undefined {

@@ -3,18 +3,6 @@ import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import type { Problem } from './problem.js';
 
-/** A change of several steps with waits between them. Each has a file under workflows/operations/. */
-export type OperationName =
-  | 'changeAddress'
-  | 'changeCertificate'
-  | 'changeNetwork'
-  | 'deleteLoadBalancer'
-  | 'moveLoadBalancer'
-  | 'repairNode'
-  | 'replaceTargets'
-  | 'switchTargets'
-  | 'watchListenerEdit';
-
 export interface Change {
   kind: string;
 }
@@ -25,8 +13,6 @@ export interface Step<C extends Change = Change> {
   change: C;
   /** The ID of the workflow that makes it. */
   owner: string;
-  /** The operation that takes it, if it is part of one. */
-  operation?: OperationName;
   needs: {
     /** Hetzner and then Kubernetes must have been read just before. */
     freshReading: boolean;
@@ -40,11 +26,11 @@ export interface Step<C extends Change = Change> {
   description: string;
   /** Short, for a row of the workflow's timeline. */
   summary: string;
-  filing?: Filing;
+  audit?: AuditEntry;
 }
 
 /** How a write goes on record, where its description would say too little outside its own workflow. */
-export interface Filing {
+export interface AuditEntry {
   change: string;
   /** The IDs of the workflows that it concerns. */
   concerns?: string[];
@@ -68,7 +54,7 @@ export interface Refusal<C extends Change = Change> {
 /** `identity` is what makes two changes the same one, if that is less than all of it. */
 export function stepFor<C extends Change>(
   change: C,
-  details: Pick<Step, 'owner' | 'description'> & Partial<Pick<Step, 'summary' | 'removal' | 'operation' | 'filing'>>,
+  details: Pick<Step, 'owner' | 'description'> & Partial<Pick<Step, 'summary' | 'removal' | 'audit'>>,
   identity: unknown = change,
 ): Step<C> {
   const { removal = false, summary = details.description } = details;

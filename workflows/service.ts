@@ -6,6 +6,6 @@ export function service(input?: Partial<LoopState>): Promise<void> {
   return runLoop(initialState(input), {
     main: (sync) => sync.converge('syncLoadBalancer', `check the load balancer of ${key}`),
     // While `main` waits out a failure, such as a refused certificate, targets and addresses must still follow the Nodes.
-    targets: (sync) => sync.converge('syncLoadBalancer', `check the targets of ${key}`, { targetsOnly: true }),
+    targets: (sync) => sync.converge('syncLoadBalancer', `check the targets of ${key}`, { nodesOnly: true }),
   });
 }

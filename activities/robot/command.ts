@@ -4,7 +4,7 @@ import type { RobotCommand } from '../../hetzner/robot.js';
 import { messageOf } from '../../lib/errors.js';
 import { monotonicNow, SECOND } from '../../lib/time.js';
 import { outcomeOfReset } from '../../plan/robot-commands.js';
-import type { Filing } from '../../plan/step.js';
+import type { AuditEntry } from '../../plan/step.js';
 import type { Context } from '../context.js';
 import { Superseded } from '../steps.js';
 import type { Task } from '../task.js';
@@ -15,7 +15,7 @@ export type { Delivery };
 
 export interface RobotWrite {
   description: string;
-  filing?: Filing;
+  audit?: AuditEntry;
   /** Asked last at the very moment that the command would go out. */
   isWanted?: () => boolean;
 }
@@ -32,7 +32,7 @@ export async function sendToRobot(
   { robotCaller }: Pick<Context, 'robotCaller'>,
   task: Task,
   command: RobotCommand,
-  { description, filing, isWanted = () => true }: RobotWrite,
+  { description, audit, isWanted = () => true }: RobotWrite,
 ): Promise<Delivery> {
   if (!robotCaller) return notSent('Robot is off');
   task.signal.throwIfAborted();
@@ -51,7 +51,7 @@ export async function sendToRobot(
     // The record tells a refusal from a write in doubt by the status.
     throw new CloudError(delivery.code ?? 'UNCONFIRMED', delivery.cause, delivery.kind === 'not-sent' ? 400 : 500);
   };
-  await task.write(description, write, filing).catch((error: unknown) => {
+  await task.write(description, write, audit).catch((error: unknown) => {
     if (!(error instanceof Superseded)) task.fail(error, description);
   });
   return outcome;

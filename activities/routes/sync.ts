@@ -11,13 +11,13 @@ import { cloudServerIds } from '../../plan/node/marks.js';
 import { quote } from '../../plan/problem.js';
 import { planRoutesUnlessPaused, type RouteStepChange } from '../../plan/route-steps.js';
 import { planRoutes, routedServerId, type RouteChange } from '../../plan/routes.js';
-import type { Refusal, Step, StepPlan } from '../../plan/step.js';
+import { isReady, type Refusal, type Step, type StepPlan } from '../../plan/step.js';
 import { oldestUsable, type Context } from '../context.js';
 import { reportProblems, subjectOf } from '../events.js';
 import { pausesOf } from '../pause.js';
 import { confirmProject, isProjectConfirmed, whyUnconfirmed } from '../project-check.js';
 import { emptyReport, type Reading, type Report, type StepRequest } from '../report.js';
-import { freshen, notShown, readingFor, refTo, refusalFrom, stepsOnOffer, Superseded } from '../steps.js';
+import { freshen, notShown, readingFor, refTo, refusalFrom, Superseded } from '../steps.js';
 import type { Task } from '../task.js';
 import { RouteLimit } from './limit.js';
 import { readNetwork, routeWorld } from './observe.js';
@@ -79,7 +79,7 @@ export class Routes {
     return this.tell(pass.name, {
       changes: [],
       problems,
-      steps: stepsOnOffer(steps).map(refTo),
+      steps: steps.slice(0, 1).filter(isReady).map(refTo),
       reading,
       made,
       refusal,

@@ -31,7 +31,7 @@ export interface Scope {
   key: string;
   request: StepRequest<Change>;
   reading: Reading;
-  targetsOnly: boolean;
+  nodesOnly: boolean;
   planner: (spec: Spec, world: World, pass: PassState) => ServiceSteps;
   /** A Service's own change goes before those that a hundred Nodes may have queued. */
   isPressing: boolean;
@@ -53,7 +53,7 @@ export class Applier {
     private readonly scope: Scope,
   ) {
     const { done = [], refusals = [], fresh } = scope.request;
-    this.pass = { done: [...done], refusals: [...refusals], targetsOnly: scope.targetsOnly, retryNow: fresh };
+    this.pass = { done: [...done], refusals: [...refusals], nodesOnly: scope.nodesOnly, retryNow: fresh };
   }
 
   /** Undefined once the Service is released or gone. */
@@ -150,7 +150,7 @@ export class Applier {
         }
       } else {
         await scope.beforeWrite?.(spec, step);
-        await task.write(step.description, () => writeChange(project, change, guard), step.filing);
+        await task.write(step.description, () => writeChange(project, change, guard), step.audit);
       }
     } catch (error) {
       if (error instanceof Superseded) return;

@@ -31,7 +31,7 @@ const HEALTH_MAX_AGE = 500;
 
 export interface ServiceRequest extends StepRequest<Change> {
   key: string;
-  targetsOnly?: boolean;
+  nodesOnly?: boolean;
   pendingCreates?: PendingCreates;
 }
 
@@ -47,11 +47,11 @@ export async function syncLoadBalancer(
 ): Promise<ServiceReport> {
   const { context, observer } = parts;
   const { cluster, controllers } = context;
-  const { key, targetsOnly = false } = request;
+  const { key, nodesOnly = false } = request;
   if (isFirstLook(request)) await Promise.all([cluster.readService(key), observer.readRobot()]);
   const first = observer.spec(key);
   const isLeaving = first && !wantsLoadBalancer(first.service, observer.policy);
-  const words = wording[targetsOnly ? 'targets' : isLeaving ? 'release' : 'ensure'];
+  const words = wording[nodesOnly ? 'targets' : isLeaving ? 'release' : 'ensure'];
   if (first && !request.step) metrics.operations.inc({ op: words.operation });
 
   const isWaiting = first && (isUnderWay(first.record) || awaitsHealth(first));
@@ -62,7 +62,7 @@ export async function syncLoadBalancer(
     key,
     request,
     reading,
-    targetsOnly,
+    nodesOnly,
     planner: planServiceUnlessPaused,
     isPressing: true,
     beforeWrite: (spec, step) => announceStart(context, request, spec, step, applier),
@@ -111,7 +111,7 @@ function isAtHetzner({ kind }: { kind: string }): boolean {
 
 async function announceStart(
   context: Context,
-  { done = [], refusals = [], targetsOnly }: ServiceRequest,
+  { done = [], refusals = [], nodesOnly }: ServiceRequest,
   { service }: Spec,
   { change }: Step<Change>,
   applier: Applier,
@@ -122,21 +122,21 @@ async function announceStart(
     const warnings = applier.plan().problems.filter(({ severity }) => severity === 'warning');
     await reportProblems(context, subject, warnings);
   }
-  if (targetsOnly || done.some(isAtHetzner) || refusals.length > 0) return;
+  if (nodesOnly || done.some(isAtHetzner) || refusals.length > 0) return;
   const verb = change.kind === 'delete' ? 'Deleting' : 'Ensuring';
   await announce(context, subject, `${verb}LoadBalancer`, `${verb} load balancer`);
 }
 
 async function announceEnd(
   context: Context,
-  { done = [], step, targetsOnly }: ServiceRequest,
+  { done = [], step, nodesOnly }: ServiceRequest,
   { service }: Spec,
   report: Report,
   { failure, success }: Wording,
 ): Promise<void> {
   const { problems, made } = report;
   const subject = subjectOf('Service', service);
-  await reportProblems(context, subject, targetsOnly ? problems.filter(({ reason }) => reason === failure) : problems);
+  await reportProblems(context, subject, nodesOnly ? problems.filter(({ reason }) => reason === failure) : problems);
   // What is retained has not been deleted, and has an Event of its own.
   if (isSuspended(report) || problems.some(({ reason }) => reason === RETAINED)) return;
   const all = made && step ? [...done, step] : done;

@@ -116,7 +116,7 @@ export class Targets {
       key,
       request,
       reading,
-      targetsOnly: true,
+      nodesOnly: true,
       planner: (spec, world, pass) => planTargetsUnlessPaused(spec, world, pass, ownerOf(request)),
       isPressing: false,
     });

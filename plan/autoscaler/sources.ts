@@ -17,7 +17,7 @@ export interface AutoscalerPolicy {
 
 /** It has no time to look again: the object's arrival wakes the workflow. */
 export function awaiting(reason: string, message: string): Problem {
-  return waiting({ condition: 'objectCreated' }, reason, message);
+  return waiting({}, reason, message);
 }
 
 /** Why an object that the chart's Role names could not be read. */

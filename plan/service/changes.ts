@@ -14,7 +14,6 @@ export type ServiceChange = { patch: ServicePatch } & (
 );
 
 export type Change = (HetznerChange | AddressChange | ServiceChange) & {
-  operation?: 'changeNetwork';
   /** The target stands in for the private ones while the load balancer changes its network. */
   isBridge?: true;
   /** Why a target is removed, to follow the word "because". */
@@ -35,7 +34,7 @@ export interface PassState {
   done: { kind: string }[];
   refusals: Refusal[];
   /** Only Nodes have changed, so each frontend is asked for nothing but `followNodes`. */
-  targetsOnly: boolean;
+  nodesOnly: boolean;
   /** An operator asks, so waits that only spare Hetzner do not apply. */
   retryNow: boolean;
 }

@@ -37,19 +37,19 @@ export interface ServicePlan extends Plan {
   watches?: Problem[];
 }
 
-export const firstLook: PassState = { done: [], refusals: [], targetsOnly: false, retryNow: false };
+export const firstLook: PassState = { done: [], refusals: [], nodesOnly: false, retryNow: false };
 
 export function planService(spec: Spec, world: World, pass: PassState = firstLook): ServicePlan {
   const { service } = spec;
   const isClaimed = service.finalizers.includes(FINALIZER);
   const isWanted = wantsLoadBalancer(service, world.policy);
-  if (pass.targetsOnly && !(isWanted && isClaimed)) return { changes: [], problems: [] };
+  if (pass.nodesOnly && !(isWanted && isClaimed)) return { changes: [], problems: [] };
   if (!isWanted) return planRelease(spec, world, pass.refusals);
 
   const group = groupOf(spec, world);
   const serving = planServing(group, world, pass);
   const { loadBalancer, holdings } = serving;
-  if (pass.targetsOnly) {
+  if (pass.nodesOnly) {
     const { changes, problems: refused } = withoutRefused(
       { ...serving, problems: [] },
       pass.refusals,

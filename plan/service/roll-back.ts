@@ -39,8 +39,8 @@ export function editOf({ members }: Pick<Members, 'members'>, world: Pick<World,
 }
 
 /** `resync` asks for one more try, not for another after each roll-back of its pass. */
-export function asksForRetry({ retryNow, targetsOnly, done }: PassState): boolean {
-  return retryNow && !targetsOnly && !done.some(({ kind }) => kind === 'rollBack');
+export function asksForRetry({ retryNow, nodesOnly, done }: PassState): boolean {
+  return retryNow && !nodesOnly && !done.some(({ kind }) => kind === 'rollBack');
 }
 
 /** The step that gives a change up. It only stores `changed` in the record: the plans after it put things back. */

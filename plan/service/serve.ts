@@ -38,11 +38,11 @@ export function planServing(group: Group, world: World, pass: PassState): Servin
 
   const hasFormer = present.some((one) => !successor || !isPartOf(successor, one));
   const isUnsure = offers.some((offer) => offer.doubts) || (hasFormer && spec.invalid.length > 0);
-  if (pass.targetsOnly || isUnsure || !successor) {
+  if (pass.nodesOnly || isUnsure || !successor) {
     // Nothing is decided here: what serves is looked after, and a hand-over stays in its phase.
     const held = holdHandOver(spec, present);
     const kept = held.kept.length === 0 && successor && !isUnsure ? [successor] : held.kept;
-    const plans = kept.map((one) => (pass.targetsOnly ? one.followNodes() : one.ensure()));
+    const plans = kept.map((one) => (pass.nodesOnly ? one.followNodes() : one.ensure()));
     const { changes, problems } = combine(plans);
     return {
       ...describe(spec, { ...held, kept }),

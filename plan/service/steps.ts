@@ -1,7 +1,7 @@
 // Turns a Service's changes into steps: who makes each, and after which other.
 import type { Node } from '../../kube/objects.js';
 import { nodeWorkflowId, serviceWorkflowId } from '../../lib/workflow-ids.js';
-import { after, inOrder, stepFor, type Filing, type Step, type StepPlan } from '../step.js';
+import { after, inOrder, stepFor, type AuditEntry, type Step, type StepPlan } from '../step.js';
 import type { Assignment } from './address/changes.js';
 import { describeChange, isRemoval, targetKey, type Change, type PassState } from './changes.js';
 import { RETAINED_SINCE_LABEL, RETAINED_UNTIL_LABEL, without } from './labels.js';
@@ -43,7 +43,7 @@ export function planServiceSteps(spec: Spec, world: World, pass: PassState = fir
  * | add n2, remove n1    | Node n1 is deleted      | neither                |
  */
 export function planTargetSteps(spec: Spec, world: World, pass: PassState, node: TargetOwner): ServiceSteps {
-  const { changes, ...rest } = planService(spec, world, { ...pass, targetsOnly: true });
+  const { changes, ...rest } = planService(spec, world, { ...pass, nodesOnly: true });
   const isGone = !world.nodes.some(({ name }) => name === node.name);
   const all = toSteps(changes, spec, world, node);
   let lastAdd: Step | undefined;
@@ -74,8 +74,8 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
     };
     if (!('target' in change)) {
       const identity = identityOf(change);
-      const filing = change.kind === 'assignAddress' ? filingOf(change, key) : undefined;
-      const step = stepFor(change, { ...details, ...(filing && { filing }) }, identity);
+      const audit = change.kind === 'assignAddress' ? auditEntryOf(change, key) : undefined;
+      const step = stepFor(change, { ...details, ...(audit && { audit }) }, identity);
       return COSTLY.includes(change.kind) ? { ...step, needs: { freshReading: true } } : step;
     }
 
@@ -85,11 +85,11 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
     const isNodes = node !== undefined && isServed && !(added.has(target) && removed.has(target));
     const [verb, preposition] = change.kind === 'addTarget' ? ['add', 'to'] : ['remove', 'from'];
     const summary = `${verb} ${isPrivate(change.target) ? 'private ' : ''}target ${node ?? target} ${preposition} ${namespace === 'default' ? name : key}`;
-    const filing = {
+    const audit = {
       change: `${describeChange({ ...change, node })} ${preposition} ${key}`,
       concerns: [serviceWorkflowId(key), ...(node === undefined ? [] : [nodeWorkflowId(node)])],
     };
-    const step = stepFor(change, { ...details, summary, filing, ...(isNodes && { owner: nodeWorkflowId(node) }) });
+    const step = stepFor(change, { ...details, summary, audit, ...(isNodes && { owner: nodeWorkflowId(node) }) });
     return change.reason === undefined ? step : { ...step, endsOutage: true };
   });
 }
@@ -102,7 +102,7 @@ function identityOf(change: Change): unknown {
 }
 
 /** The Node that gets the address lists the write too. */
-function filingOf(change: Assignment, key: string): Filing {
+function auditEntryOf(change: Assignment, key: string): AuditEntry {
   return { change: `${describeChange(change)}, for ${key}`, concerns: [nodeWorkflowId(change.node)] };
 }
 

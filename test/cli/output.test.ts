@@ -51,7 +51,7 @@ test('plan tells failed, waiting and blocked objects apart, and marks a removal'
     { key: 'a', changes: [lost], problems: [warning('W', 'note')] },
     { key: 'b', changes: [], problems: [blocked('B', 'edit it')] },
     { key: 'c', changes: [], problems: [failed('F', 'no luck')] },
-    { key: 'd', changes: [], problems: [waiting({ condition: 'issuanceEnded' }, 'T', 'soon', 1)] },
+    { key: 'd', changes: [], problems: [waiting({}, 'T', 'soon', 1)] },
   ].map((object) => ({ kind: 'Node' as const, ...object }));
   expect(render({ objects, refused: [], orphans: [], handback: [], warnings: [] }).filter(Boolean)).toEqual([
     'node/a',

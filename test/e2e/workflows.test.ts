@@ -250,8 +250,8 @@ describe('a Service', () => {
   test.for(['during', 'before'])('retries a failed failover that comes %s a long back-off', async (when) => {
     const mainLook = gate();
     let failovers = 0;
-    const stub: Stub = async ({ targetsOnly }) => {
-      if (targetsOnly) return ++failovers === 1 ? failure : done;
+    const stub: Stub = async ({ nodesOnly }) => {
+      if (nodesOnly) return ++failovers === 1 ? failure : done;
       await mainLook.opened;
       return failure;
     };

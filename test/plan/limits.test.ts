@@ -86,9 +86,7 @@ test.each([
 });
 
 test('a summary keeps the wait that ends first', () => {
-  const waits = count(9).map((index) =>
-    waiting({ condition: 'issuanceEnded' }, 'Pending', `wait ${index}`, 100 - index),
-  );
+  const waits = count(9).map((index) => waiting({}, 'Pending', `wait ${index}`, 100 - index));
   expect(summarize(waits)).toMatchObject([{ retryAt: 91, message: 'wait 9 (and 8 more like this)' }]);
 });
 

@@ -33,7 +33,7 @@ async function write(
   context: Context,
   task: Task,
   { service }: Spec,
-  { change, description, filing }: Step<AddressChange>,
+  { change, description, audit }: Step<AddressChange>,
   isWanted: () => boolean,
 ): Promise<Refusal | undefined> {
   const project = context.project();
@@ -47,9 +47,9 @@ async function write(
 
   const id = change.address.floatingIp;
   if (id !== undefined)
-    await task.write(description, () => writeFloatingIp(project, requestFor(change, id), guard), filing);
+    await task.write(description, () => writeFloatingIp(project, requestFor(change, id), guard), audit);
   else if (change.kind === 'assignAddress') {
-    const delivery = await switchFailoverIp(context, task, change, { description, filing, isWanted });
+    const delivery = await switchFailoverIp(context, task, change, { description, audit, isWanted });
     if (!delivery) throw new Superseded();
     if (delivery.kind !== 'done')
       return { change, code: delivery.code ?? delivery.kind, message: delivery.cause, retryAt: delivery.retryAt };

@@ -67,7 +67,7 @@ export function planHolder(
 
   if (address.busyUntil !== undefined && address.busyUntil > world.now) {
     const message = `Robot may still be switching the ${nameOf(address)}`;
-    return stay(waiting({ condition: 'addressAssigned' }, 'AddressMoving', message, address.busyUntil));
+    return stay(waiting({}, 'AddressMoving', message, address.busyUntil));
   }
   if (isWell || candidates.length === 0) return stay();
 

@@ -49,7 +49,7 @@ describe('the holder', () => {
   it('is changed even while the Service waits out a failure, or has a bad value', () => {
     const { site, edge } = named();
     site.annotate('web', { 'floating-ip': 'a,b,c' }).editNode('n1', { ready: false });
-    site.pass('web', { targetsOnly: true });
+    site.pass('web', { nodesOnly: true });
     expect(edge.server).not.toBe(1);
     expect([site.pass('web'), site.status('web')]).toEqual([['InvalidAnnotation'], [edge.ip]]);
   });

@@ -130,7 +130,7 @@ describe('from an address to a load balancer', () => {
     expect([site.settle(), site.status('web')]).toEqual([['delete'], [own.ip]]);
     expect(site.condition('web')).toMatchObject({ status: 'True', reason: 'ChangeRolledBack' });
 
-    site.editNode(`n${own.server}`, { ready: false }).pass('web', { targetsOnly: true });
+    site.editNode(`n${own.server}`, { ready: false }).pass('web', { nodesOnly: true });
     expect([site.writes, site.settle()]).toEqual([['delete', 'assignAddress'], []]);
     expect([site.pass('web', { retryNow: true }), site.writes]).toEqual([['Moving'], ['create']]);
     site.now += 5 * MINUTE;

@@ -113,7 +113,7 @@ export function plan(services: Service | Service[], rest: Partial<World> = {}, p
   const { changes, problems } = planService(world.specs[0]!, world, {
     done: [],
     refusals: [],
-    targetsOnly: false,
+    nodesOnly: false,
     retryNow: false,
     ...pass,
   });

@@ -78,8 +78,8 @@ test.each<Record<string, string>>([{ 'lotse/shared': 'edge' }, { 'lotse/guest': 
       balancer({ labels: sharedLabels, targets: [server(2)] }),
       balancer({ id: 2, name: 'old', ipv4: { ip: '192.0.2.2' } }),
     ];
-    for (const targetsOnly of [true, false]) {
-      const { changes } = plan([mover, older], { loadBalancers, nodes: [node(2)] }, { targetsOnly });
+    for (const nodesOnly of [true, false]) {
+      const { changes } = plan([mover, older], { loadBalancers, nodes: [node(2)] }, { nodesOnly });
       expect(changes.filter((change) => 'id' in change && change.id === 2)).toMatchObject([
         { kind: 'addTarget', target: server(2) },
         { kind: 'removeTarget', target: server(1) },
@@ -95,7 +95,7 @@ test('a target that the host refused still needs room on the load balancer that 
     balancer({ id: 2, name: 'old', ipv4: { ip: '192.0.2.2' }, targets: [server(3), server(4), server(5)] }),
   ];
   const refusals = [{ change: { kind: 'addTarget', id: 1, target: server(2) } as const, code: 'unknown', message: '' }];
-  const { changes } = plan(mover, { loadBalancers, nodes: [node(2)] }, { refusals, targetsOnly: true });
+  const { changes } = plan(mover, { loadBalancers, nodes: [node(2)] }, { refusals, nodesOnly: true });
   expect(changes.find((change) => 'id' in change && change.id === 2)?.kind).toBe('removeTarget');
 });
 

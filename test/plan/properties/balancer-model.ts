@@ -94,7 +94,7 @@ export function converge(state: State, interruption?: Interruption): Change[] {
 
 /** False if it was interrupted, and so is to be repeated. */
 function pass(state: State, uid: string, made: Change[], interruption?: Interruption): boolean {
-  const progress: PassState = { done: [], refusals: [], targetsOnly: false, retryNow: false };
+  const progress: PassState = { done: [], refusals: [], nodesOnly: false, retryNow: false };
   let isWhole = true;
   for (;;) {
     const world = worldOf(state);

@@ -76,7 +76,7 @@ describe('use-private-ip', () => {
     expect(site.pass(3 * TIMEOUT).writes).toHaveLength(4);
 
     const world = worldOf(site.state);
-    const resync = { done: [], refusals: [], targetsOnly: false, retryNow: true };
+    const resync = { done: [], refusals: [], nodesOnly: false, retryNow: true };
     expect(planService(world.specs[0]!, world, resync).changes.map(({ kind }) => kind)).toContain('removeTarget');
     expect(site.edit({ 'lotse/change-timeout': '1m' }).targets).toEqual(['1 private', '2']);
   });

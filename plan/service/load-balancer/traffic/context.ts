@@ -42,9 +42,9 @@ export function rolloutContext(
   const { undone } = record;
   const edit = editOf(group, world);
   const isRetry = asksForRetry(pass);
-  const { targetsOnly, isPartner = false } = pass;
+  const { nodesOnly, isPartner = false } = pass;
   const isKeeper = service.uid === group.subject.service.uid && !isPartner;
-  const leads = isKeeper && !targetsOnly;
+  const leads = isKeeper && !nodesOnly;
   const keepsRecord = leads || (isKeeper && record.loadBalancer === id);
 
   // Another try must not begin while the last one's target is still broken, or it would break a second one.
