@@ -1,8 +1,14 @@
 // What ends an outage, at rest and while 500 Nodes join. Then those Nodes leave together.
 import { EXCLUDE_LABEL, isUninitialized } from '../plan/node/marks.js';
 import { median, seconds, type Arena } from './arena.js';
-import type { Scene } from './scenarios.js';
+import type { Contender } from './contender.js';
 import { usageOf } from './usage.js';
+
+interface Scene {
+  arena: Arena;
+  contender: Contender;
+  sized: (count: number) => number;
+}
 
 const SELECTOR = 'load-balancer.hetzner.cloud/node-selector';
 const ENV = { HCLOUD_NETWORK_ROUTES_ENABLED: 'false', LOTSE_REPAIR: 'true', LOTSE_REPAIR_AFTER: '1s' };
@@ -33,7 +39,7 @@ const powerOn: Outage = async (arena, round) => {
   const { kube, sim } = arena.stack;
   const powerOff = sim.faults.hold({ path: '*/poweroff' });
   await kube.setReady(`spare-${round}`, 'Unknown');
-  await powerOff.reached;
+  await arena.until('a power-off', () => powerOff.hits > 0, 50);
   return () => untilRequest(arena, '*/poweron', () => powerOff.clear());
 };
 

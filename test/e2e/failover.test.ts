@@ -19,17 +19,22 @@ async function serve() {
 
 it('fails over again and again while other tools hold the budget below what ordinary work needs', async () => {
   await serve();
-  const holdAtFive = () => (stack.sim.budget.set({ remaining: 5, refillPerSecond: 0.01 }), false);
-  const others = stack.sim.faults.delay({ when: holdAtFive }, 0);
-  onTestFinished(() => (others.clear(), stack.sim.budget.set({ remaining: 3600, refillPerSecond: 1 })));
-
-  for (let round = 0; round < 3; round++) {
+  const { budget, faults } = stack.sim;
+  const failOver = async () => {
     const dead = holder();
     await stack.kube.setReady(other(dead), true);
     await stack.kube.setReady(dead, 'Unknown');
     // Ordinary work would wait 6 s for each request.
     await expect.poll(holder, { timeout: 5000 }).toBe(other(dead));
-  }
+  };
+  const holdAtFive = () => (budget.set({ limit: 3600, remaining: 5, refillPerSecond: 1 }), false);
+  const otherTools = faults.delay({ when: holdAtFive }, 0);
+  for (let round = 0; round < 3; round++) await failOver();
+
+  // Only a reply tells Lotse that the budget is back, and the clean-up should not have to wait for one.
+  otherTools.clear();
+  budget.set({ remaining: 3600 });
+  await failOver();
 });
 
 it('leaves a holder whose Lease is no longer renewed, although Kubernetes still calls it Ready', async () => {
