@@ -1,5 +1,6 @@
 // What ends an outage, at rest and while 500 Nodes join. Then those Nodes leave together.
 import { EXCLUDE_LABEL, isUninitialized } from '../plan/node/marks.js';
+import { OPT_OUT } from '../plan/repair/marks.js';
 import { median, seconds, type Arena } from './arena.js';
 import type { Contender } from './contender.js';
 import { usageOf } from './usage.js';
@@ -86,7 +87,7 @@ export async function outagesInBurst({ arena, contender, sized }: Scene): Promis
     arena,
     ROUNDS_AT_REST,
     () => {
-      joining = seconds(() => arena.join(names));
+      joining = seconds(() => arena.join(names, () => ({ annotations: { [OPT_OUT]: 'false' } })));
       return arena.until('the burst to be under way', () => initialised() >= names.length / 10, 20);
     },
   );

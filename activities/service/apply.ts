@@ -2,6 +2,7 @@
 import { CloudError } from '../../hetzner/errors.js';
 import { writeChange } from '../../hetzner/writes.js';
 import { monotonicNow } from '../../lib/time.js';
+import { withPriority } from '../../lib/work.js';
 import { isAddressChange, type AddressChange, type AddressRef } from '../../plan/service/address/changes.js';
 import { usesCertificates } from '../../plan/service/load-balancer/certificates.js';
 import {
@@ -80,7 +81,8 @@ export class Applier {
 
     const name = addressIn(step)?.name ?? `load balancer ${quote(plan.loadBalancer?.name ?? spec.service.key)}`;
     const resource = { locks: lockNames(spec, plan, step), name, isPressing: this.scope.isPressing };
-    return this.context.turns.take(this.task, resource, () => this.inTurn());
+    const take = (): Promise<ServiceSteps> => this.context.turns.take(this.task, resource, () => this.inTurn());
+    return step?.endsOutage ? withPriority('critical', take) : take();
   }
 
   private async inTurn(): Promise<ServiceSteps> {
