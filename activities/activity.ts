@@ -14,7 +14,7 @@ import type { Report, StepRef, StepRequest } from './report.js';
 import { NoRoom, ORDINARY_SLOTS, ShareSpent } from './slots.js';
 import { Task } from './task.js';
 
-/** A wait is told once nothing has moved for this long, or once it has lasted three times that in a moving queue. */
+/** A wait shows in the status once nothing has moved for this long, or after three times that in a moving queue. */
 const TELL_AFTER = 5 * SECOND;
 const TELL_AGAIN_AFTER = 30 * SECOND;
 /** Longer than any one request or action may take. Unless the budget holds it up, Temporal then times the activity out. */
@@ -52,7 +52,7 @@ export class ActivityRunner {
     return this.plain(async (request: Request, task) => {
       const priority = (): Priority => priorityOf(request);
       const work = { priority, object: payingObject() };
-      const found = await runAs(work, () => this.ifRoom(() => run(request, task))).catch((error: unknown) =>
+      const found = await runAs(work, () => this.admit(() => run(request, task))).catch((error: unknown) =>
         unfinished(error, task),
       );
       if (request.step && mayHaveBeenMade(request.step, found, task))
@@ -127,7 +127,8 @@ export class ActivityRunner {
     }, SECOND);
   }
 
-  private async ifRoom<R>(work: () => Promise<R>): Promise<R> {
+  /** Throws `NoRoom` if the object has spent its share of the request budget, or the slots for its priority are taken. */
+  private async admit<R>(work: () => Promise<R>): Promise<R> {
     const { priority, object } = currentWork();
     const { budget } = this.context.project().transport;
     const delay = object === undefined ? 0 : budget.shares.delayFor(object);

@@ -14,7 +14,7 @@ import {
 } from '../plan/project.js';
 import type { Clients } from './context.js';
 
-/** A token never changes its project, so a proof outlasts its evidence: a cluster's only load balancer is made again. */
+/** A token never changes its project, so a proof stays valid. If the only load balancer is deleted, it is made again. */
 const proved = new WeakSet<Project>();
 
 /** Whether "gone" and "missing" may be believed, going by what has been read so far. */

@@ -9,25 +9,25 @@ const PROCESS = randomUUID().slice(0, 8);
 
 /** How long a reading counts as fresh for the removals that follow it. */
 const FRESH_FOR = 2 * SECOND;
-/** After this many writes that met an outage, the pass gives up and its workflow waits. */
+/** After this many writes that met an outage, the reconcile gives up and its workflow waits. */
 const MAX_FAILED_WRITES = 3;
 
 /** Thrown in place of a write that, by the time it could go out, was no longer planned. */
 export class Superseded extends Error {}
 
-/** The pass's reading, or a new one that is content with what was read after `since`. */
+/** The reading of the reconcile under way, or a new one that accepts whatever was read after `since`. */
 export function readingFor({ reading }: Pick<StepRequest, 'reading'>, since: number): Reading {
   if (reading?.process === PROCESS) return { ...reading };
   const now = monotonicNow();
   return { process: PROCESS, startedAt: now, since: reading ? now : since };
 }
 
-/** Whether this activity is the first of its pass in this process. */
+/** Whether this activity is the first of its reconcile in this process. */
 export function isFirstLook({ reading }: Pick<StepRequest, 'reading'>): boolean {
   return reading?.process !== PROCESS;
 }
 
-/** Demands what a step with `needs.freshReading` rests on, and returns the time after which that must have been read. */
+/** For a step with `needs.freshReading`: makes older answers count as stale for the rest of the reconcile. */
 export function freshen(reading: Reading): number {
   reading.since = Math.max(reading.since, reading.startedAt, monotonicNow() - FRESH_FOR);
   return reading.since;
@@ -37,7 +37,7 @@ export function refTo({ id, change, summary, audit }: Step): StepRef {
   return { id, kind: change.kind, summary, audit };
 }
 
-/** A refusal that lets the pass go on with its other steps. Throws `error` if they would fare no better. */
+/** A refusal that lets the reconcile go on with its other steps. Throws `error` if they would fare no better. */
 export function refusalFrom<C extends Change>(error: unknown, change: C, earlier: Refusal[]): Refusal<C> {
   if (!(error instanceof CloudError)) throw error;
   const failedWrites = earlier.filter(({ code }) => code === 'unknown').length;

@@ -79,11 +79,11 @@ export class Task {
 
   /** For a step that an attempt was asked to make before it lost its worker, and that is no longer planned. */
   recordLost(audit: AuditEntry): void {
-    // It has the ID of that attempt's own record, which outranks it if it was kept.
+    // This is the ID of the lost attempt's own record. If that record was kept after all, it replaces this one.
     this.record(`May have been made: ${audit.change}`, audit, LOST_WORKER, `${this.origin.id}.1.0`);
   }
 
-  /** Makes the activity a failed one, which may still go on to report. Throws what is no failure of the work. */
+  /** Marks the activity as failed. It may still go on to report. A cancellation or `NoRoom` is thrown instead. */
   fail(error: unknown, attempt?: string): void {
     this.signal.throwIfAborted();
     if (error instanceof NoRoom) throw error;
@@ -97,7 +97,10 @@ export class Task {
     return failed(reason, messageOf(error));
   }
 
-  /** The number 0 is for the write that may have made the step, so no note or refusal before it outranks a lost one. */
+  /**
+   * The write that may have made the step gets the number 0, which `recordLost` uses too. A note or a refusal gets
+   * another number, so that it cannot replace the record of a write that was lost with its worker.
+   */
   private nextId({ isNote }: AuditEntry, result: string): string {
     const isStep = !this.hasRecordedStep && !isNote && !result.startsWith(REFUSED);
     this.hasRecordedStep ||= isStep;

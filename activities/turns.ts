@@ -15,13 +15,14 @@ export interface Resource {
   /** In words, such as `network "cluster"`. */
   name: string;
   /** Goes before those that are waiting, unless they end an outage. */
-  isPressing?: boolean;
+  goesFirst?: boolean;
 }
 
 interface Queue {
+  /** The task whose turn it is, and all that wait. */
   length: number;
   movedAt: number;
-  /** When the last task that was turned away was told to come back. */
+  /** When the last task that was turned away was told to come back. The next one is given a later time. */
   bookedUntil: number;
   outage?: { error: CloudError; at: number };
 }
@@ -31,12 +32,12 @@ export class Turns {
   private readonly queues = new Map<string, Queue>();
 
   /** Throws `NoRoom` rather than make the queues longer than the worker has slots for. */
-  async take<T>(task: Task, { locks, name, isPressing }: Resource, work: () => Promise<T>): Promise<T> {
+  async take<T>(task: Task, { locks, name, goesFirst }: Resource, work: () => Promise<T>): Promise<T> {
     const queuedAt = monotonicNow();
     if (locks.length === 0) return work();
     const key = locks.join();
     const queue = this.queues.get(key) ?? { length: 0, movedAt: queuedAt, bookedUntil: 0 };
-    const precedence = currentWork().priority() === 'critical' ? 2 : isPressing ? 1 : 0;
+    const precedence = currentWork().priority() === 'critical' ? 2 : goesFirst ? 1 : 0;
     if (queue.length > 0 && precedence === 0 && this.waiting >= MAX_QUEUED) {
       queue.bookedUntil = Math.max(queue.bookedUntil, queuedAt + (queue.length * TURN) / 2) + TURN;
       throw new NoRoom(`Other changes are queued for ${name}`, toWallTime(queue.bookedUntil));
@@ -44,7 +45,7 @@ export class Turns {
 
     const inTurn = async (): Promise<T> => {
       task.signal.throwIfAborted();
-      // Each in a long queue would otherwise find out for itself, and wait out its own timeouts.
+      // The task before this one met an outage. Otherwise each task in a long queue would wait out its own timeouts.
       if (queue.outage && queue.outage.at > queuedAt) throw queue.outage.error;
       queue.movedAt = monotonicNow();
       try {

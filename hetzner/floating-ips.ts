@@ -1,9 +1,8 @@
 // Floating IPs: their record, and every change that Lotse makes to one.
-import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
-import type { Project } from './project.js';
+import type { Inventory } from './inventory.js';
 import { labelsSchema, type Labels } from './resources.js';
-import type { Call } from './transport.js';
+import type { Call, Transport } from './transport.js';
 
 export interface FloatingIp {
   id: number;
@@ -52,27 +51,16 @@ export const floatingIpSchema: z.ZodType<FloatingIp> = z
 
 const replySchema = z.object({ floating_ip: floatingIpSchema });
 
-/** The API has no filter by address, so this takes a listing. An IPv6 one is also found by any address inside it. */
-export async function floatingIpByAddress(
-  { floatingIps }: Project,
-  address: string,
-  since: number,
-): Promise<FloatingIp | undefined> {
-  const found = (await floatingIps.all(since)).find(({ ip }) => covers(ip, address));
-  const [odd] = floatingIps.unreadable;
-  if (!found && odd) throw odd.error;
-  return found;
-}
-
-function covers(ip: string, address: string): boolean {
-  if (!ip.includes('/')) return ip === address;
-  const host = address.replace(/\/64$/, '');
-  return ipaddr.IPv6.isValid(host) && ipaddr.IPv6.parse(host).match(ipaddr.IPv6.parseCIDR(ip));
+/** The parts of a `Project` that a change needs. */
+interface FloatingIpClient {
+  transport: Transport;
+  floatingIps: Inventory<FloatingIp>;
+  write: (call: Call) => Promise<void>;
 }
 
 /** It starts unassigned. Names are unique, so a repeat is refused with `uniqueness_error` and buys no second one. */
 export async function createFloatingIp(
-  { transport, floatingIps }: Project,
+  { transport, floatingIps }: FloatingIpClient,
   { family, location, ...rest }: NewFloatingIp,
   guard: () => void,
 ): Promise<FloatingIp> {
@@ -88,7 +76,11 @@ export async function createFloatingIp(
 }
 
 /** Resolves once the change has taken effect. `guard` runs before each attempt, and throws if it is no longer wanted. */
-export async function writeFloatingIp(project: Project, change: FloatingIpChange, guard: () => void): Promise<void> {
+export async function writeFloatingIp(
+  project: FloatingIpClient,
+  change: FloatingIpChange,
+  guard: () => void,
+): Promise<void> {
   const { floatingIps } = project;
   try {
     await project.write({ ...requestFor(change), guard });

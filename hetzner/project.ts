@@ -43,8 +43,6 @@ export class Project {
   readonly floatingIps: Inventory<FloatingIp>;
   readonly loadBalancerTypes: Cached<LoadBalancerType[]>;
   readonly locations: Cached<Location[]>;
-  /** The ISO 4217 code of every price. A type's own record does not have it, so it costs a request. */
-  readonly currency: Cached<string>;
   /** Absent unless a network is configured. */
   readonly network?: Cached<Network>;
   /** Every server that this token has ever shown. */
@@ -72,8 +70,6 @@ export class Project {
       async () => (await transport.list('load_balancer_types', loadBalancerTypeSchema)).values,
     );
     this.locations = new Cached(async () => (await transport.list('locations', locationSchema)).values);
-    const pricing = z.object({ pricing: z.object({ currency: z.string() }) });
-    this.currency = new Cached(async () => (await transport.send({ path: '/pricing' }, pricing)).pricing.currency);
     if (network !== undefined) this.network = new Cached(() => this.readNetwork(network));
   }
 

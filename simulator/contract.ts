@@ -1,6 +1,12 @@
 import { readFile } from 'node:fs/promises';
 import type { ValidateFunction } from 'ajv';
-import type { Exchange } from './http.js';
+import type { LoggedRequest } from './log.js';
+
+interface SentRequest {
+  request: LoggedRequest;
+  userAgent: string;
+  rawBody: string;
+}
 
 interface OpenApi {
   paths: Record<string, Record<string, { requestBody?: { content: Record<string, { schema: object }> } }> | undefined>;
@@ -30,11 +36,11 @@ async function load(file: string): Promise<Validators> {
  * is known to be, and HCCM and the hcloud CLI rely on that, so their requests are not held to it.
  */
 export class Contract {
-  private readonly sent = new Map<string, Exchange>();
+  private readonly sent = new Map<string, SentRequest>();
 
   constructor(private readonly file: string) {}
 
-  note(exchange: Exchange): void {
+  note(exchange: SentRequest): void {
     const { api, method, path } = exchange.request;
     if (api !== 'cloud' || method === 'GET' || !/^lotse\b/.test(exchange.userAgent)) return;
     this.sent.set(`${method} ${path} ${exchange.rawBody}`, exchange);

@@ -29,7 +29,8 @@ export interface RoutesRequest extends StepRequest<RouteStepChange> {
   podRanges: string[];
 }
 
-export interface RoutePass extends RoutesRequest, Pick<Report, 'made' | 'refusal'> {
+/** A request, with what its activity has read and done so far. */
+export interface RouteState extends RoutesRequest, Pick<Report, 'made' | 'refusal'> {
   reading: Reading;
   refusals: Refusal<RouteStepChange>[];
 }
@@ -38,7 +39,7 @@ export class Routes {
   private readonly limit = new RouteLimit();
   /** A write that failed may have taken effect all the same, so nobody plans from a reading before this. */
   private failedAt = 0;
-  /** Hetzner first, then Kubernetes. Removals in a row share it. */
+  /** A fresh reading of Hetzner and then of Kubernetes. Removals that follow each other share one. */
   private readonly bothSides = new Cached(async () => {
     await readNetwork(this.context, monotonicNow());
     await this.context.cluster.nodes.refresh();
@@ -49,16 +50,16 @@ export class Routes {
   async sync(request: RoutesRequest, task: Task): Promise<Report> {
     if (!this.context.controllers.routes) return emptyReport();
     try {
-      const pass = await this.observe(request);
-      if (pass.step) await this.take(pass, task);
-      return await this.report(pass);
+      const state = await this.observe(request);
+      if (state.step) await this.take(state, task);
+      return await this.report(state);
     } catch (error) {
       const problems = [task.problemFrom('FailedToCreateRoute', error)];
-      return this.tell(request.name, { changes: [], problems });
+      return this.withEvents(request.name, { changes: [], problems });
     }
   }
 
-  async observe(request: RoutesRequest): Promise<RoutePass> {
+  async observe(request: RoutesRequest): Promise<RouteState> {
     const { cluster, controllers, project } = this.context;
     const node = cluster.nodes.get(request.name ?? '');
     // Whether a Node that has left still has a route is never judged from a cache.
@@ -68,15 +69,15 @@ export class Routes {
       readNetwork(this.context, Math.max(reading.since, this.failedAt)),
       ...cloudServerIds(node ? [node] : []).map((id) => project().servers.byId(id, serverSince)),
     ]);
-    const pass = { ...request, reading, refusals: [...(request.refusals ?? [])] };
-    if (this.isRemovalHeldBack(pass)) await confirmProject(this.context);
-    return pass;
+    const state = { ...request, reading, refusals: [...(request.refusals ?? [])] };
+    if (this.isRemovalHeldBack(state)) await confirmProject(this.context);
+    return state;
   }
 
-  report(pass: RoutePass): Promise<Report> {
-    const { steps, problems } = this.plan(pass);
-    const { reading, made, refusal } = pass;
-    return this.tell(pass.name, {
+  report(state: RouteState): Promise<Report> {
+    const { steps, problems } = this.plan(state);
+    const { reading, made, refusal } = state;
+    return this.withEvents(state.name, {
       changes: [],
       problems,
       steps: steps.slice(0, 1).filter(isReady).map(refTo),
@@ -86,59 +87,60 @@ export class Routes {
     });
   }
 
-  private async tell(name: string | undefined, report: Report): Promise<Report> {
+  private async withEvents(name: string | undefined, report: Report): Promise<Report> {
     const node = this.context.cluster.nodes.get(name ?? '');
     if (node && !report.steps?.length) await reportProblems(this.context, subjectOf('Node', node), report.problems);
     return report;
   }
 
-  private plan(pass: RoutePass, mayRemove = isProjectConfirmed(this.context)): StepPlan<RouteStepChange> {
+  private plan(state: RouteState, mayRemove = isProjectConfirmed(this.context)): StepPlan<RouteStepChange> {
     const network = this.context.project().network?.last;
     if (!network) throw new Error('HCLOUD_TOKEN has changed in the meantime');
-    const world = routeWorld(this.context, network, pass.podRanges);
+    const world = routeWorld(this.context, network, state.podRanges);
     const share = {
-      ...pass,
-      node: pass.name,
-      noAdding: this.limit.problem(network, pass.fresh ? pass.reading.startedAt : undefined),
+      ...state,
+      node: state.name,
+      noAdding: this.limit.problem(network, state.fresh ? state.reading.startedAt : undefined),
       noRemoving: mayRemove ? undefined : whyUnconfirmed(this.context),
     };
     return planRoutesUnlessPaused(world, share, pausesOf(this.context));
   }
 
-  private isRemovalHeldBack(pass: RoutePass): boolean {
-    return !isProjectConfirmed(this.context) && this.plan(pass, true).steps.some(({ removal }) => removal);
+  private isRemovalHeldBack(state: RouteState): boolean {
+    return !isProjectConfirmed(this.context) && this.plan(state, true).steps.some(({ removal }) => removal);
   }
 
   /** The step that was asked for, if it is still the next. */
-  private wanted(pass: RoutePass): Step<RouteStepChange> | undefined {
-    const [next] = this.plan(pass).steps;
-    return next?.id === pass.step?.id ? next : undefined;
+  private wanted(state: RouteState): Step<RouteStepChange> | undefined {
+    const [next] = this.plan(state).steps;
+    return next?.id === state.step?.id ? next : undefined;
   }
 
-  private async take(pass: RoutePass, task: Task): Promise<void> {
+  private async take(state: RouteState, task: Task): Promise<void> {
     const { context } = this;
-    const kind = pass.step?.kind;
+    const kind = state.step?.kind;
     if (kind !== 'setCondition') {
       const name = `network ${quote((await readNetwork(context, 0)).name)}`;
       // Removals go first, for they free slots.
-      await context.turns.take(task, { locks: ['network'], name, isPressing: kind === 'removeRoute' }, async () => {
+      await context.turns.take(task, { locks: ['network'], name, goesFirst: kind === 'removeRoute' }, async () => {
         const network = await readNetwork(context, this.failedAt);
-        if (this.wanted(pass)?.needs.freshReading) await this.readAfresh(pass, network);
-        const step = this.wanted(pass);
-        if (step && step.change.kind !== 'setCondition') await this.write(pass, step, step.change, network, task);
+        if (this.wanted(state)?.needs.freshReading) await this.readAfresh(state, network);
+        const step = this.wanted(state);
+        if (step && step.change.kind !== 'setCondition') await this.write(state, step, step.change, network, task);
       });
     }
     // The condition only tells what has become of the route, so it needs no activity of its own.
-    const [next] = this.plan(pass).steps;
-    const node = context.cluster.nodes.get(pass.name ?? '');
+    const [next] = this.plan(state).steps;
+    const node = context.cluster.nodes.get(state.name ?? '');
     if (next?.change.kind !== 'setCondition' || !node) return;
-    if (kind === 'setCondition' && pass.repeats) throw new Error('Kubernetes took the condition, but does not show it');
+    if (kind === 'setCondition' && state.repeats)
+      throw new Error('Kubernetes took the condition, but does not show it');
     const { condition } = next.change;
     await task.write(next.description, () => context.cluster.setNodeCondition(node, condition)).catch(unlessGone);
-    pass.made ||= kind === 'setCondition';
+    state.made ||= kind === 'setCondition';
   }
 
-  private async readAfresh({ name, reading }: RoutePass, network: Network): Promise<void> {
+  private async readAfresh({ name, reading }: RouteState, network: Network): Promise<void> {
     const { cluster, project } = this.context;
     const since = freshen(reading);
     // A correction rests on one server's address, and the removal of a stray route on those of all.
@@ -150,26 +152,26 @@ export class Routes {
     await this.bothSides.get(ids.length > 0 ? monotonicNow() : since);
   }
 
-  private async write(pass: RoutePass, step: Step, change: RouteChange, network: Network, task: Task): Promise<void> {
+  private async write(state: RouteState, step: Step, change: RouteChange, network: Network, task: Task): Promise<void> {
     const project = this.context.project();
     const guard = (): void => {
-      if (task.signal.aborted || project !== this.context.project() || !this.wanted(pass)) throw new Superseded();
+      if (task.signal.aborted || project !== this.context.project() || !this.wanted(state)) throw new Superseded();
     };
     const routable = step.removal ? this.routableNodes(network) : [];
     metrics.operations.inc({ op: step.removal ? 'hcloud/DeleteRoute' : 'hcloud/CreateRoute' });
     try {
-      if (pass.repeats) throw notShown();
+      if (state.repeats) throw notShown();
       await task.write(step.description, () => writeRoute(project, network.id, change, guard));
-      pass.made = true;
-      if (step.removal) this.wakeThoseItMadeWayFor(routable, project.network?.last ?? network, pass.name);
+      state.made = true;
+      if (step.removal) this.wakeUnblockedNodes(routable, project.network?.last ?? network, state.name);
     } catch (error) {
       if (error instanceof Superseded) return;
       this.failedAt = monotonicNow();
       task.fail(error, step.description);
-      const refusal = refusalFrom(error, change, pass.refusals);
+      const refusal = refusalFrom(error, change, state.refusals);
       const current = await readNetwork(this.context, this.failedAt);
       if (isCloudError(error, 'resource_limit_exceeded')) this.limit.noteRefusal(current);
-      pass.refusals.push((pass.refusal = refusal));
+      state.refusals.push((state.refusal = refusal));
     }
   }
 
@@ -178,8 +180,8 @@ export class Routes {
     return changes.flatMap(({ kind, node }) => (kind === 'addRoute' && node) || []);
   }
 
-  /** Nodes may have been waiting for the slot or for the range. */
-  private wakeThoseItMadeWayFor(before: string[], network: Network, except?: string): void {
+  /** Other Nodes may have been waiting for room in the network's table of routes, or for the range that is now free. */
+  private wakeUnblockedNodes(before: string[], network: Network, except?: string): void {
     const routable = this.routableNodes(network);
     for (const name of routable.filter((one) => one !== except)) {
       if (!before.includes(name))

@@ -33,7 +33,7 @@ export interface Scope {
   request: StepRequest<Change>;
   reading: Reading;
   nodesOnly: boolean;
-  planner: (spec: Spec, world: World, pass: PassState) => ServiceSteps;
+  planner: (spec: Spec, world: World, progress: PassState) => ServiceSteps;
   /** A Service's own change goes before those that a hundred Nodes may have queued. */
   isPressing: boolean;
   /** Runs just before a write to Hetzner. */
@@ -42,7 +42,7 @@ export interface Scope {
 
 export class Applier {
   readonly result: Pick<Report, 'made' | 'refusal'> = {};
-  readonly pass: PassState;
+  private readonly progress: PassState;
   /** The newest state of the Service that this activity has seen, even if it is gone by now. */
   lastSpec?: Spec;
   private lastPlan: ServiceSteps = { steps: [], problems: [] };
@@ -54,7 +54,7 @@ export class Applier {
     private readonly scope: Scope,
   ) {
     const { done = [], refusals = [], fresh } = scope.request;
-    this.pass = { done: [...done], refusals: [...refusals], nodesOnly: scope.nodesOnly, retryNow: fresh };
+    this.progress = { done: [...done], refusals: [...refusals], nodesOnly: scope.nodesOnly, retryNow: fresh };
   }
 
   /** Undefined once the Service is released or gone. */
@@ -66,7 +66,7 @@ export class Applier {
 
   plan(): ServiceSteps {
     const { spec } = this;
-    if (spec) this.lastPlan = this.scope.planner(spec, this.observer.world, this.pass);
+    if (spec) this.lastPlan = this.scope.planner(spec, this.observer.world, this.progress);
     // The last plan before a release says why a load balancer was kept.
     return spec ? this.lastPlan : { steps: [], problems: this.result.made ? this.lastPlan.problems : [] };
   }
@@ -80,7 +80,7 @@ export class Applier {
     if (!spec || (!step && plan.steps[0]?.change.kind !== 'note')) return plan;
 
     const name = addressIn(step)?.name ?? `load balancer ${quote(plan.loadBalancer?.name ?? spec.service.key)}`;
-    const resource = { locks: lockNames(spec, plan, step), name, isPressing: this.scope.isPressing };
+    const resource = { locks: lockNames(spec, plan, step), name, goesFirst: this.scope.isPressing };
     const take = (): Promise<ServiceSteps> => this.context.turns.take(this.task, resource, () => this.inTurn());
     return step?.endsOutage ? withPriority('critical', take) : take();
   }
@@ -136,7 +136,7 @@ export class Applier {
   }
 
   private async write(spec: Spec, step: Step<Change>, change: HetznerChange | AddressChange): Promise<void> {
-    const { task, context, scope, pass } = this;
+    const { task, context, scope, progress } = this;
     const project = context.project();
     const isWanted = (): boolean => !task.signal.aborted && project === context.project() && !!this.wanted(this.plan());
     const guard = (): void => {
@@ -160,7 +160,7 @@ export class Applier {
       if (error instanceof CloudError) project.loadBalancers.expire();
       scope.reading.since = monotonicNow();
       task.fail(error, step.description);
-      this.noteRefused(refusalFrom<Change>(error, change, pass.refusals));
+      this.noteRefused(refusalFrom<Change>(error, change, progress.refusals));
       return;
     }
     this.noteMade(change);
@@ -172,12 +172,12 @@ export class Applier {
 
   private noteRefused(refusal: Refusal): void {
     this.result.refusal = refusal;
-    this.pass.refusals.push(refusal);
+    this.progress.refusals.push(refusal);
   }
 
   private noteMade(change: Change): void {
     this.result.made = true;
-    this.pass.done.push(change);
+    this.progress.done.push(change);
   }
 }
 

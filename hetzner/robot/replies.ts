@@ -2,10 +2,15 @@
 import ipaddr from 'ipaddr.js';
 import { z } from 'zod';
 import { HOUR, SECOND } from '../../lib/time.js';
-import type { CommandReply, FailoverIp, RobotAnswer, RobotCall, RobotFailure, RobotServer } from '../robot.js';
-
-/** Never `man`, which sends a technician, nor `sw`, which a dead system ignores. */
-export const RESET_TYPES = ['hw', 'power', 'power_long'] as const;
+import {
+  RESET_TYPES,
+  type CommandReply,
+  type FailoverIp,
+  type RobotAnswer,
+  type RobotCall,
+  type RobotFailure,
+  type RobotServer,
+} from './messages.js';
 
 /** An odd value reads as none, on which nothing is removed: a server without a name does not count as renamed. */
 const text = z.string().or(z.number().transform(String)).catch('');

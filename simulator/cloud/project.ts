@@ -1,13 +1,13 @@
 import { EventEmitter } from 'node:events';
-import { Fleet } from './fleet.js';
 import type { Allocator } from '../allocator.js';
 import type { RobotAccount } from '../robot/account.js';
 import type { Settings } from '../settings.js';
 import { Actions, timestamp } from './actions.js';
 import { Budget } from './budget.js';
 import type { Catalog } from './catalog.js';
+import type { CheckFault } from './check-faults.js';
 import { Collection } from './collection.js';
-import type { CheckFault } from './health.js';
+import { Fleet } from './fleet.js';
 import type { Labels } from './labels.js';
 import type {
   CertificateRecord,

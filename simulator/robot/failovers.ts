@@ -1,5 +1,4 @@
 import type { Allocator } from '../allocator.js';
-import type { RobotServer } from './account.js';
 
 export interface Failover {
   ip: string;
@@ -18,6 +17,7 @@ export interface FailoverSeed {
   holder?: number | null;
 }
 
+type ServerAddresses = Pick<Failover, 'server_ip' | 'server_ipv6_net' | 'server_number'>;
 type Subscriber = (failover: Failover, holder: number | undefined) => void;
 
 export class Failovers {
@@ -30,7 +30,7 @@ export class Failovers {
 
   constructor(
     private readonly allocator: Allocator,
-    private readonly servers: () => RobotServer[],
+    private readonly servers: () => ServerAddresses[],
   ) {}
 
   add({ server, family = 'ipv4', holder = server }: FailoverSeed): Failover {
@@ -82,13 +82,13 @@ export class Failovers {
     return () => void this.subscribers.delete(subscriber);
   }
 
-  private server(number: number): RobotServer {
+  private server(number: number): ServerAddresses {
     const server = this.servers().find(({ server_number }) => server_number === number);
     if (!server) throw new Error(`no Robot server ${number}`);
     return server;
   }
 }
 
-function addressFor(ip: string, server: RobotServer): string | null {
+function addressFor(ip: string, server: ServerAddresses): string | null {
   return ip.includes(':') ? server.server_ipv6_net : server.server_ip;
 }

@@ -6,7 +6,7 @@ import { Turns } from '../../activities/turns.js';
 import { CloudError } from '../../hetzner/errors.js';
 
 const newTask = (signal = new AbortController().signal) => new Task(pino({ enabled: false }), signal);
-const resource = (name: string, isPressing = false) => ({ locks: [name], name, isPressing });
+const resource = (name: string, goesFirst = false) => ({ locks: [name], name, goesFirst });
 
 /** Turns in which one change holds `network` until it is ended. */
 function held() {

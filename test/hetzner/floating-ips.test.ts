@@ -1,5 +1,5 @@
 import { beforeEach, expect, test } from 'vitest';
-import { createFloatingIp, floatingIpByAddress, writeFloatingIp } from '../../hetzner/floating-ips.js';
+import { createFloatingIp, writeFloatingIp } from '../../hetzner/floating-ips.js';
 import type { Project } from '../../hetzner/project.js';
 import { sim, useSimulator } from '../simulator/support.js';
 import { openProject, refuse, wanted } from './support.js';
@@ -44,28 +44,15 @@ test('after a lost reply the cache is not believed, and a repeat buys no second 
   expect(await project.floatingIps.byId(id, 0)).toMatchObject({ server });
 });
 
-test.each([
-  ['203.0.113.7', 'four'],
-  ['203.0.113.70', undefined],
-  ['2001:db8:f::/64', 'six'],
-  ['2001:DB8:f:0::53', 'six'],
-  ['2001:db8:f:1::', undefined],
-  ['four', undefined],
-])('the address %s is that of %s', async (address, name) => {
-  sim.floatingIps.add({ name: 'four', ip: '203.0.113.7' });
-  sim.floatingIps.add({ name: 'six', type: 'ipv6', ip: '2001:db8:f::/64' });
-  expect((await floatingIpByAddress(project, address, 0))?.name).toBe(name);
-});
-
 test.each([{ home_location: null }, { server: undefined }, { ip: 'soon' }])(
   'a record with %o blocks only itself, and never counts as absent',
   async (extra) => {
     const sound = sim.floatingIps.add({ name: 'sound' });
     const odd = sim.floatingIps.add({ name: 'odd' });
     sim.floatingIps.edit('odd', (record) => (record.extra = extra));
-    expect(await floatingIpByAddress(project, sound.ip, 0)).toMatchObject({ name: 'sound' });
+    expect(await project.floatingIps.all(0)).toMatchObject([{ id: sound.id }]);
     const unreadable = { code: 'unreadable_record' };
-    await expect(floatingIpByAddress(project, odd.ip, 0)).rejects.toMatchObject(unreadable);
+    expect(project.floatingIps.unreadable).toMatchObject([{ id: odd.id, error: unreadable }]);
     await expect(project.floatingIps.byName('odd', 0)).rejects.toMatchObject(unreadable);
     await expect(project.floatingIps.byId(odd.id, 0)).rejects.toMatchObject(unreadable);
   },

@@ -1,5 +1,6 @@
 import { pino } from 'pino';
 import { beforeEach, expect, test } from 'vitest';
+import { readPricing } from '../../hetzner/pricing.js';
 import { Project } from '../../hetzner/project.js';
 import { Transport } from '../../hetzner/transport.js';
 import { serverTarget, sim, tcp, useSimulator } from '../simulator/support.js';
@@ -34,7 +35,7 @@ test('a type has its monthly price in each location, and the project a currency'
   sim.catalog.currency = 'USD';
   const [small] = await project.loadBalancerTypes.get(0);
   expect(small?.monthlyPrices).toMatchObject({ fsn1: { net: 7.5, gross: 8.925 }, ash: { net: 8.5, gross: 10.115 } });
-  expect(await project.currency.get(0)).toBe('USD');
+  expect((await readPricing(project.transport)).currency).toBe('USD');
 });
 
 test('an odd price is left out, and costs nothing else', async () => {

@@ -24,7 +24,7 @@ import type { AddressEntry, Announcer } from './record.js';
 
 /** How often in an hour an address is taken back from where somebody else has put it. */
 const MAX_CORRECTIONS = 3;
-/** How many Nodes one pass tries, if Hetzner refuses them. */
+/** How many Nodes one reconcile tries, if Hetzner refuses them. */
 const MAX_TRIES = 3;
 
 export const NO_HOLDER = 'NoAddressHolder';
@@ -46,7 +46,7 @@ export function planHolder(
   address: Address,
   members: Spec[],
   world: AddressView,
-  pass: PassState,
+  progress: PassState,
 ): HolderPlan {
   const announcer = announcerOf(spec);
   const { candidates, problems } = announcer
@@ -56,12 +56,13 @@ export function planHolder(
     server !== undefined && candidates.some((node) => serverFor(address, node) === server);
 
   const before = entryOf(spec, address);
-  const isWell = isCandidate(address.holder);
+  const isOnCandidate = isCandidate(address.holder);
   const recent = (times: number[] = []): number[] => times.filter((at) => isRecent(at, HOUR, world.now));
   let displacedAt = before?.displacedAt;
-  if (!isWell && isCandidate(before?.server)) displacedAt = [...recent(displacedAt), world.now];
-  if (isWell || pass.retryNow) displacedAt = displacedAt?.slice(-MAX_CORRECTIONS);
-  // On record, a stranger's server would pass for that of a Node that has left.
+  if (!isOnCandidate && isCandidate(before?.server)) displacedAt = [...recent(displacedAt), world.now];
+  if (isOnCandidate || progress.retryNow) displacedAt = displacedAt?.slice(-MAX_CORRECTIONS);
+  // A server outside the cluster is not recorded. Later it would look like that of a Node that has left, and Lotse
+  // would take the address from it.
   const seen = { server: isHeldOutside(address, members, world) ? undefined : address.holder, displacedAt };
   const stay = (...more: Problem[]): HolderPlan => ({ changes: [], problems: [...problems, ...more], seen });
 
@@ -69,14 +70,14 @@ export function planHolder(
     const message = `Robot may still be switching the ${nameOf(address)}`;
     return stay(waiting({}, 'AddressMoving', message, address.busyUntil));
   }
-  if (isWell || candidates.length === 0) return stay();
+  if (isOnCandidate || candidates.length === 0) return stay();
 
   const holder = nodeWith(address.holder, address, world);
   if (holder && isUnmanaged(holder)) {
     const message = `The ${nameOf(address)} stays on Node ${holder.name}, which is unmanaged or paused: change that, or move it by hand`;
     return stay(blocked(NO_HOLDER, message));
   }
-  const others = pass.retryNow ? [] : members.filter((member) => member !== spec);
+  const others = progress.retryNow ? [] : members.filter((member) => member !== spec);
   const counts = [displacedAt, ...others.map((member) => entryOf(member, address)?.displacedAt)];
   const [first] = counts.map(recent).find((times) => times.length > MAX_CORRECTIONS) ?? [];
   if (first !== undefined) {
@@ -90,17 +91,22 @@ export function planHolder(
   const order = ranked(candidates, address.range, address.floatingIp?.location, world).sort(
     (a, b) => isGoal(b) - isGoal(a),
   );
-  return { changes: assignToFirst(order, address, holder, pass), problems, seen };
+  return { changes: assignToFirst(order, address, holder, progress), problems, seen };
 }
 
-/** A change that was refused stays in the plan if there is no other, and so becomes the problem. */
-function assignToFirst(order: Node[], address: Address, holder: Node | undefined, pass: PassState): Plan['changes'] {
+/** Goes on to the next Node after a refusal. If all have been refused, the first stays in the plan to be reported. */
+function assignToFirst(
+  order: Node[],
+  address: Address,
+  holder: Node | undefined,
+  progress: PassState,
+): Plan['changes'] {
   // Robot's refusals are about the address or the account, and each try costs one of few switches.
   const tries = order.slice(0, address.floatingIp ? MAX_TRIES : 1).map((node): Assignment => {
     const server = serverFor(address, node) ?? 0;
     return { kind: 'assignAddress', address: refOf(address), server, node: node.name, from: holder?.name };
   });
-  const codes = tries.map((change) => refusalOf(change, pass.refusals)?.code);
+  const codes = tries.map((change) => refusalOf(change, progress.refusals)?.code);
   if (codes.includes('floating_ip_assigned') && address.holder !== undefined)
     return [{ kind: 'unassignAddress', address: refOf(address) }];
   const next = codes.includes('unknown') ? codes.indexOf('unknown') : Math.max(codes.indexOf(undefined), 0);

@@ -17,7 +17,7 @@ export interface Use extends Plan {
   entry?: AddressEntry;
 }
 
-export function planUse(spec: Spec, claim: Claim, world: AddressView, pass: PassState): Use {
+export function planUse(spec: Spec, claim: Claim, world: AddressView, progress: PassState): Use {
   const { address, ip, auto } = claim;
   const { members, conflict } = sharingOf(spec, claim, world);
   if (conflict) return { changes: [], problems: [conflict] };
@@ -25,7 +25,7 @@ export function planUse(spec: Spec, claim: Claim, world: AddressView, pass: Pass
   const obstacle = whyNotAllowed(spec, address, members, world);
   if (obstacle) return { entry: entryOf(spec, address), changes: [], problems: [obstacle] };
 
-  const { seen, changes, problems } = planHolder(spec, address, members, world, pass);
+  const { seen, changes, problems } = planHolder(spec, address, members, world, progress);
   const isPlaced = changes.length + problems.length === 0;
   // Two clusters that both take it over would otherwise relabel it in turns.
   const keepsLabels = problems.some(({ reason }) => reason === CONTESTED);
