@@ -131,7 +131,9 @@ export class ActivityRunner {
   private async admit<R>(work: () => Promise<R>): Promise<R> {
     const { priority, object } = currentWork();
     const { budget } = this.context.project().transport;
-    const delay = object === undefined ? 0 : budget.shares.delayFor(object);
+    // A repair has brakes of its own, and must never leave a server off.
+    const isLimited = object !== undefined && ActivityContext.current().info.activityType !== 'repairNode';
+    const delay = isLimited ? budget.shares.delayFor(object) : 0;
     if (delay > 0) throw new ShareSpent(budget.limit, Date.now() + delay);
 
     if (object === undefined || priority() === 'critical' || priority() === 'urgent') return work();

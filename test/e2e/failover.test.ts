@@ -65,3 +65,22 @@ it('fails over as soon as the Cloud API is back, however long the Service has ba
   outage.clear();
   await expect.poll(holder, { timeout: 10_000 }).toBe(other(dead));
 });
+
+it('slows a Service down that has spent its share of the budget, and no other object', slow, async () => {
+  await serve();
+  const { sim, kube, lotse } = stack;
+  // A share of 20 requests.
+  sim.budget.set({ limit: 120, remaining: 120, refillPerSecond: 100 });
+  const flapAndLook = async () => {
+    const dead = holder();
+    await kube.setReady(other(dead), true);
+    await kube.setReady(dead, 'Unknown');
+    return (await currentStatus(stack, workflowOf('dns'))).problems.map(({ reason }) => reason);
+  };
+  await expect.poll(flapAndLook, { interval: 500 }).toContain('RequestShareSpent');
+  await user.join('newcomer');
+
+  // Shares are kept in memory.
+  await lotse.stop();
+  sim.budget.set({ limit: 3600, remaining: 3600 });
+});
