@@ -35,8 +35,7 @@ export function lotseOn({ lotse, dir }: Stack, release?: Release): Contender {
     role: release ? 'release' : 'lotse',
     name: release?.version ?? 'Lotse',
     process: lotse,
-    start: (env = {}) =>
-      lotse.start({ entry: release?.entry, env: { ...(!release && allocator), ...env }, wait: false }),
+    start: (env = {}) => lotse.start({ entry: release?.entry, env: { ...allocator, ...env }, wait: false }),
     async startStandby() {
       const env = { HCLOUD_METRICS_ADDRESS: `${loopback}:${await reservePort()}` };
       const standby = await createLotse(dir, lotse, { entry: release?.entry, env, args: ['--leader-elect=true'] });

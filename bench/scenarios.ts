@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodeOptions, ServiceOptions } from '../testkit/stack/manifests.js';
 import { INSTANT, median, REALISTIC, seconds, type Arena } from './arena.js';
-import type { Contender, Role } from './contender.js';
+import type { Contender } from './contender.js';
 import type { Figures } from './table.js';
 import { usageOf } from './usage.js';
 
@@ -15,8 +15,8 @@ export interface Scene {
 
 export interface Stage {
   run: (scene: Scene) => Promise<Figures>;
-  /** By default all take part. */
-  only?: Role;
+  /** HCCM would take many times as long as the whole run. */
+  withoutPeer?: boolean;
   /** The controllers go through it at the same time, and not in turn. */
   together?: boolean;
 }
@@ -210,6 +210,10 @@ async function restartAndGrow({ arena, contender, sized }: Scene): Promise<Figur
 export const scenarios: Record<string, Stage[]> = {
   small: [{ run: oneNode }, { run: oneLoadBalancer }, { run: recovery }],
   fleet: [{ run: buildFleet }, { run: idle, together: true }, { run: restartAndGrow }],
-  thousand: [{ run: thousandNodes, only: 'lotse' }],
-  hundred: [{ run: hundredNodes }, { run: twentyServices, only: 'lotse' }, { run: twoHundredServices, only: 'lotse' }],
+  thousand: [{ run: thousandNodes, withoutPeer: true }],
+  hundred: [
+    { run: hundredNodes },
+    { run: twentyServices, withoutPeer: true },
+    { run: twoHundredServices, withoutPeer: true },
+  ],
 };
