@@ -3,23 +3,23 @@
 import { mkdir, readFile, rm, writeFile } from 'node:fs/promises';
 import { historyToJSON } from '@temporalio/common/proto-utils';
 import type { Status } from '../workflows/messages.js';
+import { groupsFile, poolEnv, poolValues, setGroups } from '../testkit/pools/groups.js';
 import { isTainted, startStack, waitFor } from '../testkit/stack/index.js';
 
 /** The server suggests continuing as new after this many events, which keeps the files small. */
 const EVENTS_A_RUN = 60;
-const patiently = { timeoutMs: 180_000, intervalMs: 200 };
+const patiently = { timeoutMs: 60_000, intervalMs: 200 };
 
 const stack = await startStack({
   temporal: { args: [`--dynamic-config-value=limit.historyCount.suggestContinueAsNew=${EVENTS_A_RUN}`] },
-  chartValues: { autoscaler: { enabled: true, namespace: 'default', configMap: 'groups' } },
+  chartValues: poolValues,
   lotse: {
     env: {
       ROBOT_ENABLED: 'true',
       ROBOT_USER: '#ws+simulator',
       ROBOT_PASSWORD: 'simulator',
       LOTSE_ROBOT_HOUR: '6m',
-      LOTSE_AUTOSCALER_NAMESPACE: 'default',
-      LOTSE_AUTOSCALER_CONFIGMAP: 'groups',
+      ...poolEnv,
     },
   },
 });
@@ -32,8 +32,17 @@ try {
   await Promise.all([lifeOfCloudNode(), lifeOfRobotNode(), configureAutoscaler()]);
   await lifeOfService();
   await sweepStrayRoute();
-  for (const id of ['sweep', 'robot', 'autoscaler']) await continueAsNew(id);
-  await save(['node/cloud', 'node/dedicated', 'node/late', 'service/default/web', 'sweep', 'robot', 'autoscaler']);
+  for (const id of ['sweep', 'robot', 'autoscaler', 'pool/web']) await continueAsNew(id);
+  await save([
+    'node/cloud',
+    'node/dedicated',
+    'node/late',
+    'service/default/web',
+    'sweep',
+    'robot',
+    'autoscaler',
+    'pool/web',
+  ]);
 } finally {
   await stack.stop();
 }
@@ -98,10 +107,12 @@ async function hangingTarget(): Promise<void> {
 }
 
 async function configureAutoscaler(): Promise<void> {
-  const data = { 'groups.yaml': 'pools: 7' };
   await reaches('autoscaler', 'waiting');
-  await kube.apply([{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'groups' }, data }]);
+  await setGroups(stack, 'pools: 7');
   await reaches('autoscaler', 'blocked');
+  // The pool's server never joins, so its workflow waits.
+  await setGroups(stack, groupsFile({ name: 'web' }));
+  await reaches('pool/web', 'waiting');
 }
 
 async function sweepStrayRoute(): Promise<void> {

@@ -3,13 +3,17 @@ import { defaultPayloadConverter } from '@temporalio/common';
 import { afterEach, beforeAll, expect, test } from 'vitest';
 import type { Receipt } from '../../activities/report.js';
 import { RUN_FORMAT, TASK_QUEUE } from '../../lib/workflow-ids.js';
+import { groupsFile, JOIN_TOKEN, poolEnv, poolValues, setGroups } from '../../testkit/pools/groups.js';
 import { hasEnded, joined, loadBalancerOf, reaches, resync, routesOf, targetsOf } from '../support/observe.js';
 import { robotEnv, robotJoined, robotLease } from '../support/robot.js';
 import { poseAs } from '../support/rogue-client.js';
 import { useStack } from '../support/use-stack.js';
 
 const password = 'only-robot-knows-this';
-const stack = useStack({ lotse: { env: { ...robotEnv, ROBOT_PASSWORD: password, LOTSE_SWEEP_INTERVAL: '1h' } } });
+const stack = useStack({
+  chartValues: poolValues,
+  lotse: { env: { ...robotEnv, ...poolEnv, ROBOT_PASSWORD: password, LOTSE_SWEEP_INTERVAL: '1h' } },
+});
 const workflows = () => stack.temporal.client.workflow;
 
 /** Somebody's own routes, to a server that is no Node. One even lies in the cluster's pod range. */
@@ -30,6 +34,7 @@ beforeAll(async () => {
   const gateway = sim.servers.add({ name: 'gateway', networks: [network.id] });
   for (const destination of foreignRanges)
     sim.networks.addRoute(network.id, { destination, gateway: gateway.private_net[0]!.ip });
+  await setGroups(stack, groupsFile({ name: 'web' }));
   await lotse.start();
   const [{ server }, metal] = await Promise.all([joined(stack, 'cloud'), robotJoined(stack, 'metal')]);
   for (const name of ['web', 'orphan']) await kube.createService(name);
@@ -45,6 +50,8 @@ beforeAll(async () => {
   await lotse.start();
   await hasEnded(stack, 'service/default/orphan');
   for (const id of ['node/metal', 'node/cloud', 'service/default/web', 'sweep']) await resync(stack, id);
+
+  await reaches(stack, 'pool/web', 'waiting');
 
   const hold = { until: Date.parse('2099-01-01'), cause: 'made up' };
   const servers = [
@@ -155,6 +162,8 @@ test('no activity input is believed, and no receipt or step holds for another ob
     'node/metal': ofNodes,
     'node/../../secrets': ['initializeNode'],
     'service/default/orphan': ['syncLoadBalancer'],
+    'pool/web': ['syncPool'],
+    'pool/ghost': ['syncPool'],
     anything: ['syncRoutes', 'syncRobot', 'callRobot', 'sweepCluster', 'syncAutoscaler'],
   };
   for (const [workflowId, activities] of Object.entries(attempts)) {
@@ -181,6 +190,6 @@ test('no history, memo or search attribute holds a secret', async () => {
   // Protobuf messages write their own JSON, with payloads in base64.
   const decoded = everything + [...everything.matchAll(/"data":"([\w+/=]+)"/g)].map(([, data]) => atob(data!)).join();
   expect(decoded).toContain('10.244.0.0/24');
-  for (const secret of [stack.sim.token, password, btoa(`${robotEnv.ROBOT_USER}:${password}`)])
+  for (const secret of [stack.sim.token, password, JOIN_TOKEN, btoa(`${robotEnv.ROBOT_USER}:${password}`)])
     expect(decoded).not.toContain(secret);
 });
