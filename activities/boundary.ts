@@ -48,9 +48,6 @@ const inputSchema = z.object({
 /** What the activities of one sync hand on from step to step. */
 type Progress = Pick<StepRequest, 'reading' | 'refusals'> & { made: StepRef[] };
 
-/** A reading that no process owns, which makes an activity read afresh. */
-const lostProgress: Progress = { made: [], reading: { process: '', startedAt: 0, since: 0 } };
-
 type Activity = (request: never) => Promise<Report>;
 
 export class Boundary {
@@ -95,7 +92,7 @@ export class Boundary {
       ...switches,
       ...factsOf(genuine),
       ...(key && { name: key, key }),
-      hasLostReceipts: genuine.length < Object.keys(receipts).length,
+      hasOldReceipts: Object.values(receipts).some((receipt) => !this.seals.isCurrent(workflowId, receipt)),
       step,
       reading,
       refusals,
@@ -119,7 +116,8 @@ export class Boundary {
     }
     const progress = this.progress.get(seal)?.progress;
     this.progress.delete(seal);
-    return progress ?? lostProgress;
+    // After a restart, the step is taken as if it were the first of its sync.
+    return progress ?? { made: [] };
   }
 
   private release(workflowId: string, report: Report, progress: Progress): Report {

@@ -65,8 +65,8 @@ export interface StepRequest<C extends Change = Change> {
   reading?: Reading;
   /** Why the pass is made. It only goes on record. */
   cause?: string;
-  /** The workflow holds receipts that do not open, such as those from before the token was replaced. */
-  hasLostReceipts?: boolean;
+  /** The workflow holds receipts that the present token has not sealed. */
+  hasOldReceipts?: boolean;
 }
 
 /** One write, for `lotse history` and the log. */

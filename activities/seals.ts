@@ -17,6 +17,11 @@ export class Seals {
     return { facts, seal: digest(this.token(), workflowId, facts).toString('base64url') };
   }
 
+  /** False also for a genuine one that a restart would lose, because an earlier token has sealed it. */
+  isCurrent(workflowId: string, { facts, seal }: Receipt): boolean {
+    return this.seal(workflowId, facts).seal === seal;
+  }
+
   isGenuine(workflowId: string, { facts, seal }: Receipt): boolean {
     const given = Buffer.from(seal, 'base64url');
     return [...this.keys.add(this.token())]

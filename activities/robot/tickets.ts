@@ -27,19 +27,17 @@ export class Tickets {
    */
   run<T>(summary: string, call: () => Promise<T>, failureOf: (result: T) => CallFailure | undefined): Promise<T> {
     const ticket = randomUUID();
-    const redeemed = new AbortController();
+    const patience = new AbortController();
     return new Promise((resolve) => {
       this.open.set(ticket, () => {
-        redeemed.abort();
+        patience.abort();
         const result = call();
         resolve(result);
         return result.then(failureOf);
       });
-      const signal = this.sendToWorkflow({ ticket, summary });
-      const patience = pause(PATIENCE, redeemed.signal);
+      void this.sendToWorkflow({ ticket, summary }).catch(() => patience.abort());
       // The caller hears of any error of the call through `result`.
-      void Promise.race([patience, signal.then(() => patience)])
-        .catch(() => undefined)
+      pause(PATIENCE, patience.signal)
         .then(() => this.redeem(ticket))
         .catch(() => undefined);
     });

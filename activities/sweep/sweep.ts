@@ -16,7 +16,7 @@ import { logLastingDifferences, measureHeldBack, outdatedPauses } from './held-b
 import { surveyCluster } from './survey.js';
 
 export interface SweepReport extends Report {
-  /** Gives the sweep a receipt, by whose loss it can tell that the token has been replaced. */
+  /** Gives the sweep a receipt, by whose seal it can tell that the token has been replaced. */
   hasSwept?: boolean;
 }
 
@@ -34,13 +34,15 @@ export async function sweep(
   task: Task,
 ): Promise<SweepReport> {
   const { wake, log } = context;
-  const { fresh, hasLostReceipts } = request;
+  const { fresh, hasOldReceipts } = request;
   const running = await workflows.running();
   // One that was switched off may have no timer by which to notice.
   for (const { type, isEnabled } of kinds) if (running.has(type) && !isEnabled?.(context)) wake(type, 'change');
-  if (fresh) for (const id of running.keys()) if (id !== 'sweep') wake(id, 'resync');
-  // Under a new token no earlier receipt opens, and a Node's workflow needs one to clean up after its Node.
-  if (hasLostReceipts) for (const id of running.keys()) if (id !== 'sweep') wake(id, 'drift', DRIFT_AT_START);
+  const others = [...running.keys()].filter((id) => id !== 'sweep');
+  if (fresh) for (const id of others) wake(id, 'resync');
+  // A new token may see other things, and each workflow needs receipts that it has sealed. This is no resync, which
+  // would also try again what has been rolled back or halted.
+  else if (hasOldReceipts) for (const id of others) wake(id, 'drift', 'the Cloud token changed');
   const survey = await surveyCluster(context, kinds, { priority: fresh ? 'normal' : 'background', looksAhead: false });
   task.signal.throwIfAborted();
 

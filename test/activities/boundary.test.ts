@@ -43,7 +43,7 @@ test('an activity gets its object from the workflow ID, and no field that is not
     podRanges: [],
     done: [],
     repeats: 0,
-    hasLostReceipts: false,
+    hasOldReceipts: false,
   });
 });
 
@@ -64,7 +64,7 @@ test('what the earlier steps did and were denied comes from memory, once', async
   expect(third.request).toMatchObject({ step, reading, repeats: 1, done: [step], refusals: [refusal] });
 
   const replayed = await run({ step: second.steps![0] });
-  expect(replayed.request).toMatchObject({ step, reading: { process: '' }, done: [], refusals: undefined });
+  expect(replayed.request).toMatchObject({ step, reading: undefined, done: [], refusals: undefined });
 });
 
 test('a step holds after a restart, but neither altered nor for another workflow', async () => {
@@ -81,13 +81,13 @@ test('receipts add up, and hold after a restart and a new token, but not after b
   const run = processWith(() => token);
   const receiptFor = async (range: string) => (await run({}, { podRanges: [range], targets: [] })).receipt;
   const receipts = { one: await receiptFor('10.0.1.0/24'), other: await receiptFor('10.0.2.0/24') };
-  const opened = { podRanges: ['10.0.1.0/24', '10.0.2.0/24'], hasLostReceipts: false };
-  const lost = { podRanges: [], hasLostReceipts: true };
+  const opened = { podRanges: ['10.0.1.0/24', '10.0.2.0/24'], hasOldReceipts: false };
+  const lost = { podRanges: [], hasOldReceipts: true };
 
   expect((await processWith(() => token)({ receipts })).request).toMatchObject(opened);
   expect((await run({ receipts }, {}, 'node/w2')).request).toMatchObject(lost);
   token = 'new';
-  expect((await run({ receipts })).request).toMatchObject(opened);
+  expect((await run({ receipts })).request).toMatchObject({ ...opened, hasOldReceipts: true });
   expect((await processWith(() => token)({ receipts })).request).toMatchObject(lost);
 });
 
