@@ -93,9 +93,9 @@ const cases: Case[] = [
   ['health-check-http-path', '/ready', (v) => v.check?.http?.path, '/ready', httpCheck],
   ['health-check-http-validate-certificate', 'true', (v) => v.check?.http?.tls, true, httpCheck],
   ['http-status-codes', '200, 4??', (v) => v.check?.http?.status_codes, ['200', '4??'], httpCheck],
-  ['id', '1', (v) => v.reason, 'Served', { atCreation }],
-  ['ipv4', '192.0.2.1', (v) => [v.reason, shown('192.0.2.1')(v)], ['Served', false], { atCreation }],
-  ['ipv6', 'fd00::1', (v) => [v.reason, shown('fd00')(v)], ['Served', false], { atCreation }],
+  ['id', '1', (v) => v.reason, 'SettingIgnored', { atCreation }],
+  ['ipv4', '192.0.2.1', (v) => [v.reason, shown('192.0.2.1')(v)], ['SettingIgnored', false], { atCreation }],
+  ['ipv6', 'fd00::1', (v) => [v.reason, shown('fd00')(v)], ['SettingIgnored', false], { atCreation }],
 
   ['lotse/shared', 'edge', (v) => v.balancer?.labels['lotse/shared'], 'edge'],
   ['lotse/guest', 'true', (v) => [v.balancer?.labels, v.reason], [{}, 'Served'], { given: { name: 'lotse-guest' } }],
@@ -107,8 +107,8 @@ const cases: Case[] = [
   ['lotse/max-type', 'lb31', (v) => [v.balancer?.load_balancer_type.name, v.balancer?.services.length], ['lb21', 6], { service: ports(6) }],
   ['lotse/target-selector', 'role=ingress', (v) => targetsOn(v.balancer), ['role=ingress']],
   ['lotse/robot-target-family', 'ipv6', (v) => targetsOn(v.balancer), [robotIps.ipv6], robot],
-  ['lotse/local-traffic', 'true', (v) => [v.check?.protocol, v.check?.http?.path], ['http', '/healthz'], { service: { spec: { externalTrafficPolicy: 'Local' } } }],
-  ['lotse/strict-source-ranges', 'true', (v) => [v.reason, portsOf(v.balancer)], ['SourceRangesRefused', []], { service: { spec: { loadBalancerSourceRanges: ['192.0.2.0/24'] } } }],
+  ['lotse/local-traffic', 'false', (v) => [v.check?.protocol, v.check?.http?.path], ['tcp', undefined], { atCreation, service: { spec: { externalTrafficPolicy: 'Local' } } }],
+  ['lotse/strict-source-ranges', 'false', (v) => [v.reason, portsOf(v.balancer)], ['SourceRangesNotEnforced', [443]], { service: { spec: { loadBalancerSourceRanges: ['192.0.2.0/24'] } } }],
 ];
 
 const nameFor = (key: string) => key.toLowerCase().replace(/[/_]/g, '-');
@@ -231,9 +231,9 @@ const otherVariables: Variable[] = [
   // The network is in eu-central, so the annotation shows by being refused.
   ['HCLOUD_LOAD_BALANCERS_NETWORK_ZONE', 'eu-central', 'eu-central', 'us-east', 'InvalidLocation'],
   ['HCLOUD_LOAD_BALANCERS_DISABLE_PUBLIC_NETWORK', 'true', false, 'false', true],
-  ['LOTSE_LOAD_BALANCERS_LOCAL_TRAFFIC', 'true', ['http', '/healthz'], 'false', ['tcp', undefined]],
+  ['LOTSE_LOAD_BALANCERS_LOCAL_TRAFFIC', 'false', ['tcp', undefined], 'true', ['http', '/healthz']],
   ['LOTSE_LOAD_BALANCERS_MAX_TYPE', 'lb31', ['lb21', 6], '', ['lb11', 5]],
-  ['LOTSE_LOAD_BALANCERS_STRICT_SOURCE_RANGES', 'true', ['SourceRangesRefused', undefined], 'false', ['SourceRangesNotEnforced', [443]]],
+  ['LOTSE_LOAD_BALANCERS_STRICT_SOURCE_RANGES', 'false', ['SourceRangesNotEnforced', [443]], 'true', ['SourceRangesRefused', undefined]],
 ];
 
 function caseOf(variable: string): Case {
