@@ -100,11 +100,7 @@ export async function runController(
   void monitor.run(stop);
   const isReachable = (): boolean => monitor.unreachableSince === undefined;
   if (!observe) void keepJournal(journal, client, isReachable, log, stop);
-  const followOutages = async (): Promise<void> => {
-    if (!directPath.isActive) await monitor.untilUnreachable();
-    directPath.tick(isTemporalLost(), stop);
-  };
-  if (!observe) void repeat(SECOND, stop, followOutages);
+  if (!observe) void repeat(SECOND, stop, () => directPath.tick(isTemporalLost(), stop));
   void followCredentials(connections, context, stop);
   if (embedded) void resumeAfterCrash(client, isReachable, log, stop);
   await worker.run(isReachable, stop);

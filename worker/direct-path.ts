@@ -32,7 +32,7 @@ export class DirectPath {
     this.routes = new Routes(this.context);
   }
 
-  /** To be called every second or so during an outage, and once after it. */
+  /** To be called every second or so. */
   tick(isNeeded: boolean, stop: AbortSignal): void {
     if (isNeeded !== this.isActive) this.switchTo(isNeeded);
     for (const node of isNeeded ? this.context.cluster.nodes.all : []) {

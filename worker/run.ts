@@ -1,4 +1,4 @@
-import { setMaxListeners } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { KubeApi } from '../kube/api.js';
 import { clusterOf } from '../kube/config.js';
 import { Events } from '../kube/events.js';
@@ -44,8 +44,9 @@ export async function run(args: string[]): Promise<number> {
   const sources = { probes, nodes: () => cluster.nodes.all, history: () => journal.read() };
   if (settings.listen) serveHttp(settings.listen, sources, log);
   if (settings.securePort) void serveHttps(settings.securePort, probes, log);
-  const overdue = once(stopping.signal).then(() => pause(SHUTDOWN_LIMIT));
-  const refusal = await Promise.race([verifyToken(connections), once(stopping.signal)]);
+  const stopped = once(stopping.signal, 'abort').then(() => undefined);
+  const overdue = stopped.then(() => pause(SHUTDOWN_LIMIT));
+  const refusal = await Promise.race([verifyToken(connections), stopped]);
   if (refusal) {
     log.fatal(refusal);
     return 1;
@@ -124,8 +125,4 @@ async function work(connections: Connections, probes: Probes, stop: AbortSignal)
   if (!stop.aborted) await runController(connections, embedded, probes, stop);
   workerStopped.abort();
   await server;
-}
-
-function once(signal: AbortSignal): Promise<undefined> {
-  return new Promise((resolve) => signal.addEventListener('abort', () => resolve(undefined)));
 }

@@ -1,4 +1,3 @@
-import { EventEmitter, once } from 'node:events';
 import { Connection, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import type { Logger } from 'pino';
 import type { Wake } from '../activities/context.js';
@@ -23,7 +22,6 @@ export class TemporalMonitor {
   workerAnsweredAt = monotonicNow();
   private deepProbeAt = 0;
   private lastError?: string;
-  private readonly events = new EventEmitter();
   private readonly replacedAt = new Map<string, number>();
 
   constructor(
@@ -47,15 +45,9 @@ export class TemporalMonitor {
         const message = messageOf(error);
         if (message !== this.lastError) this.log.warn({ error: message }, 'Temporal is unreachable');
         this.lastError = message;
-        this.events.emit('unreachable');
       }
       await pause(this.unreachableSince === undefined ? PROBE_INTERVAL : SECOND / 4, stop);
     }
-  }
-
-  /** Resolves once a probe has failed. */
-  async untilUnreachable(): Promise<void> {
-    if (this.unreachableSince === undefined) await once(this.events, 'unreachable');
   }
 
   private async probe(): Promise<void> {

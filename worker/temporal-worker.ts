@@ -3,10 +3,11 @@ import { NativeConnection, Runtime, Worker, type Logger as TemporalLogger, type 
 import type { Logger } from 'pino';
 import { ACTIVITY_SLOTS } from '../activities/slots.js';
 import { messageOf } from '../lib/errors.js';
-import { pause, SECOND } from '../lib/time.js';
+import { repeat, SECOND } from '../lib/time.js';
 import { TASK_QUEUE } from '../lib/workflow-ids.js';
 import { hookOnlyWorkflowPromises, ON_MAIN_THREAD } from './main-thread.js';
 import type { TemporalSettings } from './settings/temporal.js';
+import { until } from './until.js';
 
 /** Keeps a Temporal worker running, whenever there is a server to run it against. */
 export class TemporalWorker {
@@ -36,15 +37,13 @@ export class TemporalWorker {
     stop.addEventListener('abort', () => {
       if (this.isRunning) this.worker?.shutdown();
     });
-    while (!stop.aborted) {
-      if (!isReachable()) await pause(20, stop);
-      else {
-        await this.runOnce(stop).catch((error: unknown) =>
-          this.log.error({ error: messageOf(error) }, 'The Temporal worker failed'),
-        );
-        await pause(SECOND, stop);
-      }
-    }
+    await repeat(SECOND, stop, async () => {
+      await until(isReachable, stop);
+      if (stop.aborted) return;
+      await this.runOnce(stop).catch((error: unknown) =>
+        this.log.error({ error: messageOf(error) }, 'The Temporal worker failed'),
+      );
+    });
   }
 
   private async runOnce(stop: AbortSignal): Promise<void> {
