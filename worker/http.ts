@@ -65,7 +65,7 @@ async function metricsForOutsiders(): Promise<string> {
 /** Serves /healthz and /readyz where a manifest for HCCM probes them. Not /metrics, which HCCM shows there only after a login. */
 export async function serveHttps(settings: SecurePort, probes: Probes, log: Logger): Promise<Server> {
   const { host, port } = settings;
-  const pair = (await readKeyPair(settings, log)) ?? (await selfSigned());
+  const pair = (await readKeyPair(settings, log)) ?? (await (await import('./self-signed.js')).selfSigned());
   const server = https.createServer(pair, (request, response) => answerProbe(probes, request, response));
   server.on('error', (error) =>
     log.warn(
@@ -96,12 +96,6 @@ async function readKeyPair({ certFile, keyFile }: SecurePort, log: Logger): Prom
     );
     return undefined;
   }
-}
-
-async function selfSigned(): Promise<KeyPair> {
-  const { generate } = await import('selfsigned');
-  const made = await generate([{ name: 'commonName', value: 'localhost' }], { keyType: 'ec', algorithm: 'sha256' });
-  return { cert: made.cert, key: made.private };
 }
 
 function answerProbe(probes: Probes, request: IncomingMessage, response: ServerResponse): void {
