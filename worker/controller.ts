@@ -145,7 +145,7 @@ async function followCredentials(
     complaints = errors;
     if (credentials.token !== token) {
       log.info('The Cloud token has changed');
-      wake('sweep', 'resync');
+      wake('sweep', 'change');
     }
     if (credentials.robot !== robot && settings.robot) {
       log.info('The Robot credentials have changed');
