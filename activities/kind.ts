@@ -26,7 +26,7 @@ export interface Kind<Activities extends object = object> {
   /** What others write to an object and Lotse reads. A change of it cuts the wait after a failure short. */
   inputs?: (clients: Clients, key: string) => unknown;
   /** Whether this object is woken before all others. */
-  isPressing?: (clients: Clients, key: string) => boolean;
+  goesFirst?: (clients: Clients, key: string) => boolean;
   /** Adds what it would change, changing nothing. The sweep and `lotse plan` share it. */
   survey?: (clients: Clients, survey: Survey) => Promise<void>;
   /** Sets its own metrics after a sweep. */

@@ -1,8 +1,7 @@
 // Each workflow keeps a summary of its status in its memo, which Temporal returns when it lists workflows.
 import type { Client } from '@temporalio/client';
 import { z } from 'zod';
-import { SECOND } from '../lib/time.js';
-import { TASK_QUEUE } from '../lib/workflow-ids.js';
+import { listRunning } from '../worker/temporal-client.js';
 import type { StatusSummary } from '../workflows/messages.js';
 
 /** Temporal sets this search attribute while a workflow's tasks keep failing. Its memo is out of date then. */
@@ -28,14 +27,10 @@ const summarySchema: z.ZodType<StatusSummary> = z.object({
 });
 
 /** By the ID of each running workflow. Undefined for one that is stalled, or has yet to finish its first pass. */
-export function listSummaries(client: Client): Promise<Map<string, StatusSummary | undefined>> {
-  return client.withDeadline(Date.now() + 30 * SECOND, async () => {
-    const summaries = new Map<string, StatusSummary | undefined>();
-    const query = `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`;
-    for await (const { workflowId, memo, raw } of client.workflow.list({ query })) {
-      const isStalled = raw.searchAttributes?.indexedFields?.[REPORTED_PROBLEMS] !== undefined;
-      summaries.set(workflowId, isStalled ? undefined : summarySchema.safeParse(memo?.status).data);
-    }
-    return summaries;
+export async function listSummaries(client: Client): Promise<Map<string, StatusSummary | undefined>> {
+  const entries = (await listRunning(client)).map(({ workflowId, memo, raw }) => {
+    const isStalled = raw.searchAttributes?.indexedFields?.[REPORTED_PROBLEMS] !== undefined;
+    return [workflowId, isStalled ? undefined : summarySchema.safeParse(memo?.status).data] as const;
   });
+  return new Map(entries);
 }

@@ -1,7 +1,7 @@
 // What only `lotse pause` and `lotse resume` ask of Kubernetes.
+import { CoreV1Api } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { asMerge, parseReply, type KubeApi } from './api.js';
-import { CoreV1Api } from './client-node.js';
 
 export type Annotated =
   { kind: 'Node' | 'Namespace'; name: string } | { kind: 'Service' | 'ConfigMap'; namespace: string; name: string };

@@ -1,9 +1,3 @@
-import type { ApiConstructor, ApiType, HttpInfo, KubeConfig } from '@kubernetes/client-node';
-import { Semaphore } from 'async-mutex';
-import axios, { type AxiosRequestConfig, type AxiosResponse } from 'axios';
-import { z } from 'zod';
-import { codeOf, messageOf } from '../lib/errors.js';
-import { pause, SECOND } from '../lib/time.js';
 import {
   createConfiguration,
   PatchStrategy,
@@ -13,7 +7,16 @@ import {
   setHeaderOptions,
   Watch,
   wrapHttpLibrary,
-} from './client-node.js';
+  type ApiConstructor,
+  type ApiType,
+  type HttpInfo,
+  type KubeConfig,
+} from '@kubernetes/client-node';
+import { Semaphore } from 'async-mutex';
+import axios, { type AxiosRequestConfig, type AxiosResponse } from 'axios';
+import { z } from 'zod';
+import { codeOf, messageOf } from '../lib/errors.js';
+import { pause, SECOND } from '../lib/time.js';
 import { Connection } from './connection.js';
 
 export class KubeError extends Error {

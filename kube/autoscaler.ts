@@ -1,5 +1,5 @@
 // The ConfigMap, the Secrets and the Deployment of the `autoscaler` workflow. Its Role grants each by name.
-import type { HttpInfo } from '@kubernetes/client-node';
+import { AppsV1Api, CoreV1Api, type HttpInfo } from '@kubernetes/client-node';
 import { z } from 'zod';
 import {
   asApply,
@@ -12,7 +12,6 @@ import {
   type KubeApi,
 } from './api.js';
 import { podSpecSchema, type Invocation, type Pod } from './autoscaler-pod.js';
-import { AppsV1Api, CoreV1Api } from './client-node.js';
 import { metadataSchema, type KubeObject } from './objects.js';
 
 /** Undefined if there is no such object. */

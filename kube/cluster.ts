@@ -1,12 +1,11 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { HttpInfo } from '@kubernetes/client-node';
+import { CoreV1Api, V1DeleteOptions, type HttpInfo } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { Cached } from '../lib/cached.js';
 import { printable } from '../lib/text.js';
 import { Announcers } from './announcers.js';
 import { asMerge, asStrategicMerge, ifFound, isKubeError, parseReply, type KubeApi } from './api.js';
-import { CoreV1Api, V1DeleteOptions } from './client-node.js';
 import {
   endpointSliceSchema,
   metadataSchema,

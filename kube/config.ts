@@ -1,11 +1,11 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
+import { KubeConfig } from '@kubernetes/client-node';
 import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
 import { messageOf } from '../lib/errors.js';
 import { decodeText, printable } from '../lib/text.js';
-import { KubeConfig } from './client-node.js';
 import { execDetailsSchema, withCommandFrom, withExecInfo } from './exec-plugin.js';
 
 export interface KubeOptions {

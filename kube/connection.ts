@@ -1,10 +1,10 @@
 import type { Agent, AgentOptions, RequestOptions } from 'node:https';
 import { checkServerIdentity, createSecureContext, type SecureContext } from 'node:tls';
 import { urlToHttpOptions } from 'node:url';
+import { KubeConfig } from '@kubernetes/client-node';
 import { Cached } from '../lib/cached.js';
 import { patientConnect, systemCertificates, systemTrust } from '../lib/outbound.js';
 import { monotonicNow, SECOND } from '../lib/time.js';
-import { KubeConfig } from './client-node.js';
 
 const CREDENTIALS_MAX_AGE = 30 * SECOND;
 const WATCH_REPLY_TIMEOUT = 10 * SECOND;

@@ -1,10 +1,9 @@
 // Finds Lotse and HCCM in a cluster.
-import type { HttpInfo } from '@kubernetes/client-node';
+import { AppsV1Api, CoreV1Api, type HttpInfo } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import { parseReply, type KubeApi } from './api.js';
 import { podSpecSchema, type SecretEntry } from './autoscaler-pod.js';
-import { AppsV1Api, CoreV1Api } from './client-node.js';
 import { metadataSchema, type KubeObject } from './objects.js';
 import { Store } from './store.js';
 

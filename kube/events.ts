@@ -1,10 +1,10 @@
 import { createHash, randomUUID } from 'node:crypto';
+import { CoreV1Api, CoreV1Event } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import { messageOf } from '../lib/errors.js';
 import { printable } from '../lib/text.js';
 import { MINUTE, monotonicNow } from '../lib/time.js';
 import { asMerge, isKubeError, type KubeApi } from './api.js';
-import { CoreV1Api, CoreV1Event } from './client-node.js';
 
 export interface EventSubject {
   apiVersion: string;

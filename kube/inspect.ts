@@ -1,8 +1,13 @@
 // What only `lotse doctor` asks of Kubernetes.
-import type { HttpInfo } from '@kubernetes/client-node';
+import {
+  AppsV1Api,
+  AuthorizationV1Api,
+  CoreV1Api,
+  V1SelfSubjectAccessReview,
+  type HttpInfo,
+} from '@kubernetes/client-node';
 import { z } from 'zod';
 import { isKubeError, parseReply, type KubeApi } from './api.js';
-import { AppsV1Api, AuthorizationV1Api, CoreV1Api, V1SelfSubjectAccessReview } from './client-node.js';
 
 export interface Permission {
   verb: string;

@@ -1,6 +1,6 @@
+import { CustomObjectsApi } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { ifFound, type KubeApi } from './api.js';
-import { CustomObjectsApi } from './client-node.js';
 
 const leaseSchema = z.object({
   metadata: z.looseObject({

@@ -1,8 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type AddressInfo, type Socket } from 'node:net';
 import { PassThrough } from 'node:stream';
-import type { KubeConfig } from '@kubernetes/client-node';
-import { PortForward } from './client-node.js';
+import { PortForward, type KubeConfig } from '@kubernetes/client-node';
 import { Connection } from './connection.js';
 
 export interface Tunnel {

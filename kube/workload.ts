@@ -1,7 +1,7 @@
 // The pods and volumes of one Node. They are listed only for a Node that is dead or due for a rollout, and never watched.
+import { CoreV1Api } from '@kubernetes/client-node';
 import { z } from 'zod';
 import type { KubeApi, Query } from './api.js';
-import { CoreV1Api } from './client-node.js';
 import { metadataSchema, type KubeObject } from './objects.js';
 
 const text = z.string().optional();

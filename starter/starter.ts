@@ -20,7 +20,7 @@ export class Starter {
     const subjects = {
       summary: (id: string) => this.kindOf(id)?.summary,
       revision: (id: string) => this.revision(id),
-      isPressing: (id: string) => this.kindOf(id)?.isPressing?.(parts, parseWorkflowId(id).key) ?? false,
+      goesFirst: (id: string) => this.kindOf(id)?.goesFirst?.(parts, parseWorkflowId(id).key) ?? false,
     };
     this.context = { ...parts, wake: new Waker(client, subjects, parts.log, stop).wake };
   }

@@ -26,7 +26,7 @@ export interface Subjects {
   summary: (workflowId: string) => string | undefined;
   revision: (workflowId: string) => string;
   /** Whether this wake-up goes before the ordinary ones. */
-  isPressing: (workflowId: string) => boolean;
+  goesFirst: (workflowId: string) => boolean;
 }
 
 /** Keeps each wake-up until Temporal has taken it. Several for one workflow become one. */
@@ -54,7 +54,7 @@ export class Waker {
 
   private enqueue(id: string, next: Pending): void {
     const { targets, pressing, ordinary } = this.queues;
-    const queue = next.urgency === 'targets' ? targets : this.subjects.isPressing(id) ? pressing : ordinary;
+    const queue = next.urgency === 'targets' ? targets : this.subjects.goesFirst(id) ? pressing : ordinary;
     const waiting = queue.get(id) ?? next;
     const { urgency } = strength[waiting.urgency] > strength[next.urgency] ? waiting : next;
     queue.set(id, { urgency, causes: addCauses(waiting.causes, next.causes) });

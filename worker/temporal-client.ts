@@ -57,14 +57,18 @@ export function hasSearchAttributes(client: Client): Promise<boolean> {
   return succeeds(client, () => client.workflow.count(SEARCH_ATTRIBUTES.map((name) => `${name} = '-'`).join(' AND ')));
 }
 
-/** Lotse's running workflows. The list may lag by a moment. */
-export function listRunning(client: Client): Promise<WorkflowExecutionInfo[]> {
+/** The list may lag by a moment. */
+export function listRuns(client: Client, query: string): Promise<WorkflowExecutionInfo[]> {
   return client.withDeadline(Date.now() + 30 * SECOND, async () => {
-    const running = [];
-    const query = `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`;
-    for await (const run of client.workflow.list({ query })) running.push(run);
-    return running;
+    const runs = [];
+    for await (const run of client.workflow.list({ query })) runs.push(run);
+    return runs;
   });
+}
+
+/** Lotse's running workflows. */
+export function listRunning(client: Client): Promise<WorkflowExecutionInfo[]> {
+  return listRuns(client, `TaskQueue = '${TASK_QUEUE}' AND ExecutionStatus = 'Running'`);
 }
 
 /** The same by ID, with the pauses and held steps that each shows. */

@@ -26,7 +26,7 @@ export const nodeKind: Kind<{
   summary: 'Initialises this Node, keeps its routes and load balancer targets, and cleans up after it.',
   watch: watchNodes,
   survey: surveyNodes,
-  isPressing: isNew,
+  goesFirst: isNew,
 
   inputs({ cluster }, name) {
     const node = cluster.nodes.get(name);

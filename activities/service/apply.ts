@@ -9,7 +9,7 @@ import {
   isServiceChange,
   type Change,
   type HetznerChange,
-  type PassState,
+  type SyncProgress,
   type Refusal,
   type ServiceChange,
 } from '../../plan/service/changes.js';
@@ -33,16 +33,16 @@ export interface Scope {
   request: StepRequest<Change>;
   reading: Reading;
   nodesOnly: boolean;
-  planner: (spec: Spec, world: World, progress: PassState) => ServiceSteps;
+  planner: (spec: Spec, world: World, progress: SyncProgress) => ServiceSteps;
   /** A Service's own change goes before those that a hundred Nodes may have queued. */
-  isPressing: boolean;
+  goesFirst: boolean;
   /** Runs just before a write to Hetzner. */
   beforeWrite?: (spec: Spec, step: Step<Change>) => Promise<void>;
 }
 
 export class Applier {
   readonly result: Pick<Report, 'made' | 'refusal'> = {};
-  private readonly progress: PassState;
+  private readonly progress: SyncProgress;
   /** The newest state of the Service that this activity has seen, even if it is gone by now. */
   lastSpec?: Spec;
   private lastPlan: ServiceSteps = { steps: [], problems: [] };
@@ -80,7 +80,7 @@ export class Applier {
     if (!spec || (!step && plan.steps[0]?.change.kind !== 'note')) return plan;
 
     const name = addressIn(step)?.name ?? `load balancer ${quote(plan.loadBalancer?.name ?? spec.service.key)}`;
-    const resource = { locks: lockNames(spec, plan, step), name, goesFirst: this.scope.isPressing };
+    const resource = { locks: lockNames(spec, plan, step), name, goesFirst: this.scope.goesFirst };
     const take = (): Promise<ServiceSteps> => this.context.turns.take(this.task, resource, () => this.inTurn());
     return step?.endsOutage ? withPriority('critical', take) : take();
   }

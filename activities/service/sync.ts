@@ -64,7 +64,7 @@ export async function syncLoadBalancer(
     reading,
     nodesOnly,
     planner: planServiceUnlessPaused,
-    isPressing: true,
+    goesFirst: true,
     beforeWrite: (spec, step) => announceStart(context, request, spec, step, applier),
   });
   const {

@@ -118,7 +118,7 @@ export class Targets {
       reading,
       nodesOnly: true,
       planner: (spec, world, pass) => planTargetsUnlessPaused(spec, world, pass, ownerOf(request)),
-      isPressing: false,
+      goesFirst: false,
     });
     const plan = await applier.run().catch((error: unknown): ServiceSteps => ({
       steps: [],

@@ -29,7 +29,7 @@ export interface Plan {
 export type Refusal = AnyRefusal<Change> & { retryAt?: number };
 
 /** What the planner is told about the pass that it plans for. */
-export interface PassState {
+export interface SyncProgress {
   /** Holds at least one of each kind of change that it has made. */
   done: { kind: string }[];
   refusals: Refusal[];

@@ -8,7 +8,7 @@ import type { Problem } from '../problem.js';
 import { stepFor, type Step } from '../step.js';
 import { contains } from '../syntax/ip.js';
 import { isAddressChange } from './address/changes.js';
-import { describeChange, targetKey, type Change, type PassState } from './changes.js';
+import { describeChange, targetKey, type Change, type SyncProgress } from './changes.js';
 import { targetKeysOf } from './load-balancer/candidates.js';
 import { groupOf } from './load-balancer/group.js';
 import { usedBy } from './load-balancer/ownership.js';
@@ -20,7 +20,7 @@ import { planServiceSteps, planTargetSteps, type ServiceSteps, type TargetOwner 
 import type { World } from './world.js';
 
 /** For the Service's workflow. Its steps rest on one another, so what holds one back holds them all. */
-export function planServiceUnlessPaused(spec: Spec, world: World, pass: PassState = firstLook): ServiceSteps {
+export function planServiceUnlessPaused(spec: Spec, world: World, pass: SyncProgress = firstLook): ServiceSteps {
   const { pauses = noPauses } = world;
   const plan = planServiceSteps(spec, world, pass);
   const own = ownPause('Service', spec.service);
@@ -36,7 +36,12 @@ export function planServiceUnlessPaused(spec: Spec, world: World, pass: PassStat
 }
 
 /** For a Node's workflow. */
-export function planTargetsUnlessPaused(spec: Spec, world: World, pass: PassState, owner: TargetOwner): ServiceSteps {
+export function planTargetsUnlessPaused(
+  spec: Spec,
+  world: World,
+  pass: SyncProgress,
+  owner: TargetOwner,
+): ServiceSteps {
   const plan = planTargetSteps(spec, world, pass, owner);
   if (plan.steps.length === 0) return plan;
   const node = world.nodes.find(({ name }) => name === owner.name);
@@ -83,7 +88,7 @@ function pauseOfOtherUser(spec: Spec, { steps }: ServiceSteps, world: World): Pr
  * The planner leaves an unmanaged Node's target as it is and plans the rest around it, which is just what a paused Node
  * needs. What `whole`, the plan without any pause, has for that Node is what is held back.
  */
-function aroundPausedNodes(spec: Spec, whole: ServiceSteps, world: World, pass: PassState): ServiceSteps {
+function aroundPausedNodes(spec: Spec, whole: ServiceSteps, world: World, pass: SyncProgress): ServiceSteps {
   const paused = world.nodes.filter((node) => pauseOn('Node', node));
   if (paused.length === 0) return whole;
   const asUnmanaged = (node: Node): Node => ({ ...node, labels: { ...node.labels, [UNMANAGED_LABEL]: 'true' } });

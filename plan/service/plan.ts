@@ -5,7 +5,7 @@ import { refusalOf } from '../step.js';
 import { announcerOf } from './address/address.js';
 import { ADDRESSES_CONDITION } from './address/record.js';
 import { planReleaseAll } from './address/release.js';
-import { describeChange, type Change, type PassState, type Plan, type Refusal } from './changes.js';
+import { describeChange, type Change, type SyncProgress, type Plan, type Refusal } from './changes.js';
 import { HAND_OVER_CONDITION } from './hand-over-record.js';
 import { isOwnedBy } from './labels.js';
 import { deleteUnused } from './load-balancer/certificates.js';
@@ -37,9 +37,9 @@ export interface ServicePlan extends Plan {
   watches?: Problem[];
 }
 
-export const firstLook: PassState = { done: [], refusals: [], nodesOnly: false, retryNow: false };
+export const firstLook: SyncProgress = { done: [], refusals: [], nodesOnly: false, retryNow: false };
 
-export function planService(spec: Spec, world: World, pass: PassState = firstLook): ServicePlan {
+export function planService(spec: Spec, world: World, pass: SyncProgress = firstLook): ServicePlan {
   const { service } = spec;
   const isClaimed = service.finalizers.includes(FINALIZER);
   const isWanted = wantsLoadBalancer(service, world.policy);

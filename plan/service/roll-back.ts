@@ -5,7 +5,7 @@ import { ANY_SERVICE } from '../pause.js';
 import { blocked, type Problem } from '../problem.js';
 import type { Clock } from '../rollout.js';
 import { annotations, type Options } from './annotations.js';
-import type { Change, PassState } from './changes.js';
+import type { Change, SyncProgress } from './changes.js';
 import { recordCondition, type AppliedRecord } from './record.js';
 import type { Spec } from './spec.js';
 import type { World } from './world.js';
@@ -39,7 +39,7 @@ export function editOf({ members }: Pick<Members, 'members'>, world: Pick<World,
 }
 
 /** `resync` asks for one more try, not for another after each roll-back of its pass. */
-export function asksForRetry({ retryNow, nodesOnly, done }: PassState): boolean {
+export function asksForRetry({ retryNow, nodesOnly, done }: SyncProgress): boolean {
   return retryNow && !nodesOnly && !done.some(({ kind }) => kind === 'rollBack');
 }
 

@@ -7,7 +7,7 @@ import { announcerOf } from './address/address.js';
 import { CREATE_MAY_ARRIVE_FOR } from './address/create.js';
 import { offerAddresses } from './address/frontend.js';
 import { annotations } from './annotations.js';
-import type { Change, PassState, Plan } from './changes.js';
+import type { Change, SyncProgress, Plan } from './changes.js';
 import type { Frontend, FrontendPlan } from './frontend.js';
 import { balancerRecordSchema } from './hand-over-record.js';
 import { holdHandOver, isPartOf, planHandOver, type HandOver } from './hand-over.js';
@@ -29,7 +29,7 @@ export interface Serving extends Plan {
   holdings: Holding[];
 }
 
-export function planServing(group: Group, world: World, pass: PassState): Serving {
+export function planServing(group: Group, world: World, pass: SyncProgress): Serving {
   const { subject: spec } = group;
   const offers = [offerAddresses(spec, world, pass), offerLoadBalancers(group, world, pass)];
   const present = offers.flatMap((offer) => offer.present);

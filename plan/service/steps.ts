@@ -3,7 +3,7 @@ import type { Node } from '../../kube/objects.js';
 import { nodeWorkflowId, serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { after, inOrder, stepFor, type AuditEntry, type Step, type StepPlan } from '../step.js';
 import type { Assignment } from './address/changes.js';
-import { describeChange, isRemoval, targetKey, type Change, type PassState } from './changes.js';
+import { describeChange, isRemoval, targetKey, type Change, type SyncProgress } from './changes.js';
 import { RETAINED_SINCE_LABEL, RETAINED_UNTIL_LABEL, without } from './labels.js';
 import { targetKeysOf } from './load-balancer/candidates.js';
 import { isPrivate } from './load-balancer/traffic/health.js';
@@ -26,7 +26,7 @@ const COSTLY: Change['kind'][] = [
 ];
 
 /** For the Service's workflow, which may make any of them, one after the other. */
-export function planServiceSteps(spec: Spec, world: World, pass: PassState = firstLook): ServiceSteps {
+export function planServiceSteps(spec: Spec, world: World, pass: SyncProgress = firstLook): ServiceSteps {
   const { changes, ...rest } = planService(spec, world, pass);
   return { ...rest, steps: inOrder(toSteps(changes, spec, world)) };
 }
@@ -42,7 +42,7 @@ export function planServiceSteps(spec: Spec, world: World, pass: PassState = fir
  * | add n2, remove n1    | a label moved from n1   | n1 for n2              |
  * | add n2, remove n1    | Node n1 is deleted      | neither                |
  */
-export function planTargetSteps(spec: Spec, world: World, pass: PassState, node: TargetOwner): ServiceSteps {
+export function planTargetSteps(spec: Spec, world: World, pass: SyncProgress, node: TargetOwner): ServiceSteps {
   const { changes, ...rest } = planService(spec, world, { ...pass, nodesOnly: true });
   const isGone = !world.nodes.some(({ name }) => name === node.name);
   const all = toSteps(changes, spec, world, node);

@@ -2,10 +2,10 @@
 // When the last is full, the oldest is overwritten. The chart's Role names each of them.
 import { promisify } from 'node:util';
 import { gunzip, gzip } from 'node:zlib';
+import { CoreV1Api } from '@kubernetes/client-node';
 import { z } from 'zod';
 import type { WriteRecord } from '../../activities/report.js';
 import { asApply, ifFound, parseReply, type KubeApi } from '../../kube/api.js';
-import { CoreV1Api } from '../../kube/client-node.js';
 import { recordSchema } from './records.js';
 
 const PAGES = 16;

@@ -9,7 +9,7 @@ import { messageOf } from '../../lib/errors.js';
 import { MINUTE, pause, SECOND } from '../../lib/time.js';
 import { until } from '../until.js';
 import { TASK_QUEUE } from '../../lib/workflow-ids.js';
-import { promptly } from '../temporal-client.js';
+import { listRuns, promptly } from '../temporal-client.js';
 import { millisecondsOf } from '../timestamps.js';
 import type { Journal, Saved } from './journal.js';
 import { byTime, recordSchema } from './records.js';
@@ -75,14 +75,6 @@ async function recoverRecords(client: Client, journal: Journal, saved: Saved): P
   if (oldStore.length === 0 || !(await journal.save())) return;
   for (const { workflowId, runId } of oldStore)
     await promptly(client, () => client.workflow.getHandle(workflowId, runId).terminate('Moved to Kubernetes'));
-}
-
-function listRuns(client: Client, query: string): Promise<Run[]> {
-  return client.withDeadline(Date.now() + 30 * SECOND, async () => {
-    const runs = [];
-    for await (const { workflowId, runId } of client.workflow.list({ query })) runs.push({ workflowId, runId });
-    return runs;
-  });
 }
 
 async function recordsOf(client: Client, runs: Run[], since: number): Promise<WriteRecord[]> {

@@ -1,6 +1,6 @@
 // Buys a Floating IP for `lotse/floating-ip: auto`.
 import { MINUTE } from '../../../lib/time.js';
-import type { PassState, Plan } from '../changes.js';
+import type { SyncProgress, Plan } from '../changes.js';
 import { CREATED_LABEL, ownerLabels } from '../labels.js';
 import type { Spec } from '../spec.js';
 import type { AddressView } from '../world.js';
@@ -19,7 +19,7 @@ export function planPurchases(
   spec: Spec,
   goal: Wanted,
   world: AddressView,
-  pass: PassState,
+  pass: SyncProgress,
 ): Plan & { creatingAt?: number } {
   const plans = goal.toCreate.map((family) => planPurchase(spec, family, world));
   const plan = {

@@ -2,7 +2,7 @@
 import { blocked, quote, warning, type Problem } from '../../problem.js';
 import { canonical } from '../../syntax/ip.js';
 import { annotations, type AnnotationName } from '../annotations.js';
-import type { PassState } from '../changes.js';
+import type { SyncProgress } from '../changes.js';
 import { once, type Frontend, type FrontendPlan, type Offer, type Successor } from '../frontend.js';
 import { RETAINED_LABEL } from '../labels.js';
 import { asksForAddresses, usesAddresses, type Spec } from '../spec.js';
@@ -21,7 +21,7 @@ import { planUse } from './use.js';
 /** With a bad value in one of these, what the Service has stays, and nothing is added. */
 const DECISIVE: AnnotationName[] = ['floatingIp', 'failoverIp', 'addressFollows', 'nodeSelector', 'moveOverlap'];
 
-export function offerAddresses(spec: Spec, world: AddressView, pass: PassState): Offer {
+export function offerAddresses(spec: Spec, world: AddressView, pass: SyncProgress): Offer {
   if (!usesAddresses(spec)) return { present: [] };
   const doubt = whyInDoubt(spec, world);
   if (doubt) return { present: [lastSeen(spec, world, pass)], doubts: [doubt] };
@@ -32,7 +32,7 @@ export function offerAddresses(spec: Spec, world: AddressView, pass: PassState):
   return { present, wanted: asksForAddresses(spec) ? successorOf(spec, world, pass) : undefined };
 }
 
-function frontendOf(claims: Claim[], spec: Spec, world: AddressView, pass: PassState): Frontend {
+function frontendOf(claims: Claim[], spec: Spec, world: AddressView, pass: SyncProgress): Frontend {
   const ensure = once((): FrontendPlan & { addresses: AddressEntry[] } => {
     const uses = claims.map((claim) => planUse(spec, claim, world, pass));
     return {
@@ -65,7 +65,7 @@ function frontendOf(claims: Claim[], spec: Spec, world: AddressView, pass: PassS
   };
 }
 
-function successorOf(spec: Spec, world: AddressView, pass: PassState): Successor {
+function successorOf(spec: Spec, world: AddressView, pass: SyncProgress): Successor {
   const { key } = spec.options.failoverIp ? annotations.failoverIp : annotations.floatingIp;
   const message = `Namespace ${spec.service.namespace} may not use ${key}: remove it, or have the namespace listed in LOTSE_ADDRESS_NAMESPACES`;
   const obstacle = mayClaim(spec, world.policy) ? undefined : blocked(NOT_ALLOWED, message);
@@ -94,7 +94,7 @@ function successorOf(spec: Spec, world: AddressView, pass: PassState): Successor
 }
 
 /** While Hetzner's answer cannot be believed, the addresses on record stay as they are, and so does the status. */
-function lastSeen(spec: Spec, world: AddressView, pass: PassState): Frontend {
+function lastSeen(spec: Spec, world: AddressView, pass: SyncProgress): Frontend {
   const ids = spec.addressRecord.addresses.map(({ ip }) => ip);
   const holdings = isShownServed(spec.service) ? ids.map((ip) => ({ ip })) : [];
   const isPublished = ids.length > 0;

@@ -12,7 +12,7 @@ import { isUnmanaged } from '../../node/marks.js';
 import { blocked, quote, waiting, type Problem } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import { annotations } from '../annotations.js';
-import type { PassState, Plan } from '../changes.js';
+import type { SyncProgress, Plan } from '../changes.js';
 import type { Spec } from '../spec.js';
 import type { Address, AddressView } from '../world.js';
 import { announcerOf, entryOf, nameOf, nodeWith, serverFor } from './address.js';
@@ -46,7 +46,7 @@ export function planHolder(
   address: Address,
   members: Spec[],
   world: AddressView,
-  progress: PassState,
+  progress: SyncProgress,
 ): HolderPlan {
   const announcer = announcerOf(spec);
   const { candidates, problems } = announcer
@@ -99,7 +99,7 @@ function assignToFirst(
   order: Node[],
   address: Address,
   holder: Node | undefined,
-  progress: PassState,
+  progress: SyncProgress,
 ): Plan['changes'] {
   // Robot's refusals are about the address or the account, and each try costs one of few switches.
   const tries = order.slice(0, address.floatingIp ? MAX_TRIES : 1).map((node): Assignment => {

@@ -1,6 +1,6 @@
 // One address of one Service: whether it may have it, and what that takes.
 import { annotations } from '../annotations.js';
-import type { PassState, Plan } from '../changes.js';
+import type { SyncProgress, Plan } from '../changes.js';
 import { SOURCE_RANGES_ANNOTATION } from '../source-ranges.js';
 import { type Spec } from '../spec.js';
 import type { AddressView } from '../world.js';
@@ -17,7 +17,7 @@ export interface Use extends Plan {
   entry?: AddressEntry;
 }
 
-export function planUse(spec: Spec, claim: Claim, world: AddressView, progress: PassState): Use {
+export function planUse(spec: Spec, claim: Claim, world: AddressView, progress: SyncProgress): Use {
   const { address, ip, auto } = claim;
   const { members, conflict } = sharingOf(spec, claim, world);
   if (conflict) return { changes: [], problems: [conflict] };

@@ -4,7 +4,7 @@ import { HOUR, MINUTE, SECOND } from '../../../lib/time.js';
 import { failed, quote, type Problem } from '../../problem.js';
 import { advance, type Rollout, type Timer } from '../../rollout.js';
 import { annotations } from '../annotations.js';
-import type { CertificateChange, PassState } from '../changes.js';
+import type { CertificateChange, SyncProgress } from '../changes.js';
 import { isOwnedBy, OWNER_LABEL } from '../labels.js';
 import type { AppliedRecord } from '../record.js';
 import type { PortSpec, Spec } from '../spec.js';
@@ -102,7 +102,7 @@ const changeCertificate: Rollout<Situation, CertificateChange, 'requesting' | 'r
 export function planManagedCertificate(
   spec: Spec,
   { certificates, now }: Pick<BalancerView, 'certificates' | 'now'>,
-  pass?: PassState,
+  pass?: SyncProgress,
 ): CertificatePlan {
   const { options, service, record } = spec;
   const ours = certificates.filter((certificate) => certificate.managed && isOwnedBy(certificate, spec));
@@ -153,7 +153,7 @@ function meets({ domains, labels }: Certificate, request: Situation['request']):
   return sorted.join() === request.domains.join() && isStaging === STAGING_LABEL in request.labels;
 }
 
-function hasRetried(pass: PassState | undefined): boolean {
+function hasRetried(pass: SyncProgress | undefined): boolean {
   return pass?.done.some(({ kind }) => kind === 'retryCertificate') === true;
 }
 
@@ -161,7 +161,7 @@ function hasRetried(pass: PassState | undefined): boolean {
 function backOffFor(
   { failures, retryAt }: AppliedRecord['certificate'] = { failures: 0 },
   now: number,
-  pass?: PassState,
+  pass?: SyncProgress,
 ): { failures: number; retryAt: number } {
   // Only a clock that ran ahead can have stored a time beyond the longest wait.
   const isValid = retryAt !== undefined && retryAt <= now + LONGEST_BACK_OFF;

@@ -5,7 +5,7 @@ import type { Ingress } from '../../../kube/objects.js';
 import { SECOND } from '../../../lib/time.js';
 import { blocked, quote, stateOf, waiting } from '../../problem.js';
 import { annotations } from '../annotations.js';
-import { targetKey, type PassState } from '../changes.js';
+import { targetKey, type SyncProgress } from '../changes.js';
 import type { FrontendPlan } from '../frontend.js';
 import { lookUpKey } from '../keys.js';
 import { annotationsToRecord } from '../read-annotations.js';
@@ -35,7 +35,7 @@ export function planNew(
   { name, replaces }: Purchase,
   group: Group,
   world: BalancerView,
-  pass: PassState,
+  pass: SyncProgress,
 ): FrontendPlan {
   const { subject } = group;
   if (group.invalid.size > 0) return { changes: [], problems: [], applied: subject.record };

@@ -2,7 +2,7 @@
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
 import { quote, wrongProject, type Problem } from '../../problem.js';
 import { annotations, type Options } from '../annotations.js';
-import type { PassState } from '../changes.js';
+import type { SyncProgress } from '../changes.js';
 import { once, type Frontend, type FrontendPlan, type Offer, type Successor } from '../frontend.js';
 import { isOwnedBy, REPLACES_LABEL, RETAINED_LABEL, SHARED_LABEL } from '../labels.js';
 import type { AppliedRecord } from '../record.js';
@@ -21,7 +21,7 @@ import { healthyPorts } from './traffic/health.js';
 interface Context {
   group: Group;
   world: BalancerView;
-  pass: PassState;
+  pass: SyncProgress;
   /** The one that `lotse/Applied` is about. Risky changes are tried on it alone. */
   leading: LoadBalancer | undefined;
 }
@@ -34,7 +34,7 @@ interface Use {
 
 const NOTHING = { changes: [], problems: [] };
 
-export function offerLoadBalancers(group: Group, world: BalancerView, pass: PassState): Offer {
+export function offerLoadBalancers(group: Group, world: BalancerView, pass: SyncProgress): Offer {
   const { subject } = group;
   const location = locate(group, world);
   const found = location.kind === 'found' ? location.loadBalancer : undefined;

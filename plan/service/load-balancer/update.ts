@@ -3,7 +3,7 @@ import type { LoadBalancer, LoadBalancerType } from '../../../hetzner/load-balan
 import { blocked, warning, type Problem } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import { annotations, type Options } from '../annotations.js';
-import { targetKey, type BalancerChange, type Change, type PassState } from '../changes.js';
+import { targetKey, type BalancerChange, type Change, type SyncProgress } from '../changes.js';
 import { rolledBack } from '../roll-back.js';
 import { mustNotBeOpened, staysPrivate } from '../source-ranges.js';
 import type { BalancerView } from '../world.js';
@@ -21,7 +21,7 @@ import { rolloutContext, type RolloutContext, type RolloutPlan } from './traffic
 import { planListenerEdits } from './traffic/listener-edits.js';
 import { planNetworkChange } from './traffic/network.js';
 
-export interface Situation extends PassState {
+export interface Situation extends SyncProgress {
   loadBalancer: LoadBalancer;
   ownership: Ownership;
   group: Group;

@@ -4,7 +4,7 @@ import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
 import type { Server } from '../../../hetzner/resources.js';
 import type { Node, Service } from '../../../kube/objects.js';
 import type { Address, World } from '../../../plan/service/world.js';
-import { isServiceChange, type Change, type PassState } from '../../../plan/service/changes.js';
+import { isServiceChange, type Change, type SyncProgress } from '../../../plan/service/changes.js';
 import { planServiceUnlessPaused } from '../../../plan/service/pause.js';
 import { firstLook } from '../../../plan/service/plan.js';
 import { isHandled, parseSpec } from '../../../plan/service/spec.js';
@@ -118,15 +118,15 @@ export class Site {
     });
   }
 
-  plan(name: string, pass: Partial<PassState> = {}) {
+  plan(name: string, pass: Partial<SyncProgress> = {}) {
     const { world } = this;
     const spec = world.specs.find((one) => one.service.name === name);
     return spec ? planServiceUnlessPaused(spec, world, { ...firstLook, ...pass }) : { steps: [], problems: [] };
   }
 
   /** One pass of one Service, or as many steps of it. Returns the reasons of the problems that are left. */
-  pass(name: string, state: Partial<PassState> = {}, most = Infinity): string[] {
-    const refusals: PassState['refusals'] = [];
+  pass(name: string, state: Partial<SyncProgress> = {}, most = Infinity): string[] {
+    const refusals: SyncProgress['refusals'] = [];
     for (let count = 0; count < 40; count++) {
       const { steps, problems } = this.plan(name, { ...state, refusals });
       const change = steps[0]?.change;

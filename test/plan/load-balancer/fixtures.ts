@@ -1,6 +1,6 @@
 import type { Listener, LoadBalancer, Target } from '../../../hetzner/load-balancer.js';
 import type { Node, Service } from '../../../kube/objects.js';
-import { describeChange, isServiceChange, type PassState } from '../../../plan/service/changes.js';
+import { describeChange, isServiceChange, type SyncProgress } from '../../../plan/service/changes.js';
 import { planService } from '../../../plan/service/plan.js';
 import { recordCondition, type AppliedRecord } from '../../../plan/service/record.js';
 import { FINALIZER, parseSpec } from '../../../plan/service/spec.js';
@@ -108,7 +108,7 @@ export function worldWith(services: Service | Service[], rest: Partial<World> = 
 }
 
 /** Plans for the first Service. `writes` are the changes to Hetzner, in words. */
-export function plan(services: Service | Service[], rest: Partial<World> = {}, pass: Partial<PassState> = {}) {
+export function plan(services: Service | Service[], rest: Partial<World> = {}, pass: Partial<SyncProgress> = {}) {
   const world = worldWith(services, rest);
   const { changes, problems } = planService(world.specs[0]!, world, {
     done: [],

@@ -6,7 +6,7 @@ import type {
   BalancerChange,
   Change,
   NewLoadBalancer,
-  PassState,
+  SyncProgress,
   ServiceChange,
 } from '../../../plan/service/changes.js';
 import { planService } from '../../../plan/service/plan.js';
@@ -94,7 +94,7 @@ export function converge(state: State, interruption?: Interruption): Change[] {
 
 /** False if it was interrupted, and so is to be repeated. */
 function pass(state: State, uid: string, made: Change[], interruption?: Interruption): boolean {
-  const progress: PassState = { done: [], refusals: [], nodesOnly: false, retryNow: false };
+  const progress: SyncProgress = { done: [], refusals: [], nodesOnly: false, retryNow: false };
   let isWhole = true;
   for (;;) {
     const world = worldOf(state);

@@ -2,7 +2,7 @@
 import type { LoadBalancer } from '../../../../hetzner/load-balancer.js';
 import type { Problem } from '../../../problem.js';
 import type { Clock } from '../../../rollout.js';
-import { targetKey, type PassState, type Plan } from '../../changes.js';
+import { targetKey, type SyncProgress, type Plan } from '../../changes.js';
 import type { AppliedRecord } from '../../record.js';
 import { asksForRetry, clockOf, editOf } from '../../roll-back.js';
 import type { BalancerView } from '../../world.js';
@@ -36,7 +36,7 @@ export function rolloutContext(
   { id, targets }: LoadBalancer,
   group: Group,
   world: Pick<BalancerView, 'now' | 'pauses' | 'policy' | 'network'>,
-  pass: PassState & { isPartner?: boolean },
+  pass: SyncProgress & { isPartner?: boolean },
 ): RolloutContext {
   const { record, service } = group.oldest;
   const { undone } = record;
