@@ -8,6 +8,7 @@ useSimulator();
 
 test('a secret in a body reaches neither the log nor an error that quotes it', async () => {
   const secret = '#!/bin/sh\njoin --token "s3cret"\nfi\n';
+  sim.settings.checkBodies = false;
   const logged: string[] = [];
   const transport = new Transport(
     sim.cloudUrl,
