@@ -1,5 +1,6 @@
 // `npm run demo`: Lotse on a real Temporal, etcd and kube-apiserver, against the simulated Hetzner.
 import { parseArgs } from 'node:util';
+import { addHccmDeployment } from '../../testkit/guides/hccm.js';
 import { startStack, type Stack } from '../../testkit/stack/index.js';
 import { differences } from './convergence.js';
 import { invite } from './invitation.js';
@@ -46,6 +47,7 @@ async function run(stack: Stack): Promise<void> {
   heading('The cluster has converged');
   note(`Temporal UI: ${stack.temporal.uiUrl}`);
   if (!staysUp) return;
+  await addHccmDeployment(stack);
   invite(stack);
   await interrupted;
 }

@@ -14,7 +14,8 @@ const GOOD_CODES = [0, 2];
 
 const chosen = process.argv.slice(2);
 for (const [name, scene] of Object.entries(scenes)) {
-  if (chosen.length === 0 || chosen.includes(name)) await runGuide(`${root}/docs/guides/${name}.md`, scene);
+  if (chosen.length === 0 || chosen.includes(name))
+    await runGuide(`${root}/docs/${scene.page ?? `guides/${name}.md`}`, scene);
 }
 
 async function runGuide(path: string, scene: Scene): Promise<void> {

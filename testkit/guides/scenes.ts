@@ -1,8 +1,11 @@
 // What happens between a guide's commands: time passes, or something breaks.
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor, type Stack, type StackOptions } from '../stack/index.js';
+import { addHccmDeployment } from './hccm.js';
 
 export interface Scene {
+  /** Under docs/, if the page is not `guides/<the scene's name>.md`. */
+  page?: string;
   env?: NodeJS.ProcessEnv;
   stack?: StackOptions;
   withRobot?: boolean;
@@ -21,6 +24,7 @@ const plain: Scene = { env: { ROBOT_ENABLED: 'false' }, before: type };
 
 export const scenes: Record<string, Scene> = {
   'first-service': plain,
+  migration: { ...plain, page: 'migration.md', before: serveUnderHccm },
   'ingress-proxy-protocol': plain,
   'private-load-balancer': plain,
   'shared-load-balancer': plain,
@@ -29,6 +33,15 @@ export const scenes: Record<string, Scene> = {
   'dead-node': { ...plain, stack: { chartValues: { repair: { enabled: true } } }, before: killNodes },
   uninstall: { ...plain, before: leaveThingsBehind },
 };
+
+/** Lotse stands in for HCCM, since the two leave Hetzner in the same state. */
+async function serveUnderHccm(command: string, stack: Stack): Promise<undefined> {
+  if (command.startsWith('lotse doctor')) {
+    await addHccmDeployment(stack);
+    await stack.kube.createService('web');
+  }
+  return type(command);
+}
 
 async function killNodes(command: string, { sim, kube, lotse }: Stack): Promise<undefined> {
   if (command === 'lotse status') {
