@@ -133,7 +133,7 @@ export class ActivityRunner {
     const { budget } = this.context.project().transport;
     // A repair has brakes of its own, and must never leave a server off.
     const isLimited = object !== undefined && ActivityContext.current().info.activityType !== 'repairNode';
-    const delay = isLimited ? budget.shares.delayFor(object) : 0;
+    const delay = isLimited ? budget.shares.delayFor(object, priority()) : 0;
     if (delay > 0) throw new ShareSpent(budget.limit, Date.now() + delay);
 
     if (object === undefined || priority() === 'critical' || priority() === 'urgent') return work();

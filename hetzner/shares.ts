@@ -1,5 +1,6 @@
 // Keeps one object, such as a Service whose pod flaps between Nodes, from spending the whole project's request budget.
 import { HOUR, monotonicNow } from '../lib/time.js';
+import type { Priority } from '../lib/work.js';
 
 /**
  * Each object has a token bucket of its own. It may spend a sixth of the hourly limit at once, which is enough to
@@ -9,6 +10,8 @@ import { HOUR, monotonicNow } from '../lib/time.js';
 const BURST = 1 / 6;
 const REFILL_PER_HOUR = 1 / 12;
 const TIME_TO_FILL = (BURST / REFILL_PER_HOUR) * HOUR;
+/** Only critical work may spend this part of a share, so that a Service whose pod has flapped can still fail over. */
+const KEPT_FOR_OUTAGES = 1 / 20;
 
 export class Shares {
   /** By workflow ID: the time at which the object's bucket is full again. A full one has no entry. */
@@ -34,8 +37,9 @@ export class Shares {
   }
 
   /** In how many milliseconds the object may begin new work. What it has begun is never held up, but paid off first. */
-  delayFor(object: string): number {
-    return Math.max(0, this.refillTime(object) - TIME_TO_FILL);
+  delayFor(object: string, priority: Priority): number {
+    const usable = priority === 'critical' ? 1 : 1 - KEPT_FOR_OUTAGES;
+    return Math.max(0, this.refillTime(object) - usable * TIME_TO_FILL);
   }
 
   private refillTime(object: string): number {

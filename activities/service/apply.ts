@@ -82,7 +82,8 @@ export class Applier {
     const name = addressIn(step)?.name ?? `load balancer ${quote(plan.loadBalancer?.name ?? spec.service.key)}`;
     const resource = { locks: lockNames(spec, plan, step), name, goesFirst: this.scope.goesFirst };
     const take = (): Promise<ServiceSteps> => this.context.turns.take(this.task, resource, () => this.inTurn());
-    return step?.endsOutage ? withPriority('critical', take) : take();
+    const endsOutage = step?.endsOutage ?? step?.change.kind === 'assignAddress';
+    return endsOutage ? withPriority('critical', take) : take();
   }
 
   private async inTurn(): Promise<ServiceSteps> {

@@ -53,7 +53,7 @@ describe("an object's share of the budget", () => {
       let requests = 0;
       for (let second = 0; second < HOUR / SECOND; second++) {
         vi.advanceTimersByTime(SECOND);
-        if (budget.shares.delayFor('flapping') > 0) continue;
+        if (budget.shares.delayFor('flapping', 'critical') > 0) continue;
         for (let count = 0; count < 3; count++, requests++) void forObject('flapping', request);
       }
       return requests;
@@ -61,6 +61,12 @@ describe("an object's share of the budget", () => {
     expect(flapForAnHour() / 3600).toBeCloseTo(1 / 4, 2);
     expect(flapForAnHour() / 3600).toBeCloseTo(1 / 12, 2);
     expect([budget.shares.left('flapping') < 0.01, budget.shares.left('quiet')]).toEqual([true, 1]);
+  });
+
+  it('keeps enough for a failover when other work has spent all that it may', () => {
+    while (budget.shares.delayFor('flapping', 'urgent') === 0) void forObject('flapping', request);
+    for (let count = 0; count < 20; count++) void forObject('flapping', request);
+    expect(budget.shares.delayFor('flapping', 'critical')).toBe(0);
   });
 
   it('pays for a read of its own, but not for one that it shares', async () => {

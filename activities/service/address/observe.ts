@@ -94,14 +94,16 @@ export class AddressObserver {
 
   private whyDown(node: Node): string | undefined {
     const { cluster, project } = this.clients;
-    if (addressMemoryOf(cluster).silentNodes.includes(node.name)) return 'its heartbeats have stopped';
+    const memory = addressMemoryOf(cluster);
+    if (memory.silentNodes.includes(node.name)) return 'its heartbeats have stopped';
     const ref = serverOf(node);
     if (ref?.kind !== 'cloud') return undefined;
     const { servers } = project();
     const server = servers.peek(ref.id);
-    // A kubelet that starts writes to its Node, so a reading from before the Node's last change may be from before a boot.
     const isOff = typeof server === 'object' && server.status === 'off';
-    return isOff && (servers.readAt(ref.id) ?? 0) > cluster.nodes.changedAt(node.key) ? 'its server is off' : undefined;
+    // A reading from before the Node came up says nothing about its server now.
+    const cameUpAt = memory.cameUpAt.get(node.name) ?? cluster.nodes.arrivedAt(node.key);
+    return isOff && (servers.readAt(ref.id) ?? 0) > cameUpAt ? 'its server is off' : undefined;
   }
 }
 

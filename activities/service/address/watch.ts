@@ -13,7 +13,7 @@ import type { LoadBalancerPolicy } from '../../../plan/policy.js';
 import { announcerOf, mayClaim, usesFloatingIps } from '../../../plan/service/address/address.js';
 import { isAbout, nodeOf } from '../../../plan/service/address/announcers.js';
 import { holderInputs, whyUnfit } from '../../../plan/service/address/candidates.js';
-import { hasAddressOutage } from '../../../plan/service/address/health.js';
+import { isAnyAddressStranded } from '../../../plan/service/address/health.js';
 import {
   hasOnlyAddresses,
   parseSpec,
@@ -53,7 +53,11 @@ class AddressWatch {
     const { services, nodes } = this.context.cluster;
     for (const service of services.all) this.note(service.key, service);
     services.onChange((before, after) => this.note((after ?? before)?.key ?? '', after));
+    const { cameUpAt } = addressMemoryOf(this.context.cluster);
     nodes.onChange((before, after) => {
+      if (!after) cameUpAt.delete(before?.name ?? '');
+      else if (after.ready && (!before?.ready || before.bootId !== after.bootId))
+        cameUpAt.set(after.name, monotonicNow());
       if (this.users.size > 0 && !isDeepStrictEqual(holderInputs(before), holderInputs(after)))
         this.wakeEach(this.affectedBy(before), causeOf(before, after));
     });
@@ -134,15 +138,20 @@ class AddressWatch {
     this.followed.add('cloudApi');
     const observer = new Observer(this.context, this.policy);
     let answeredAt = 0;
+    let wasDown = false;
     await repeat(PROBE_CLOUD_API_EVERY, this.stop, async () => {
       const { transport, floatingIps } = this.context.project();
       if (transport.lastOutageAt <= answeredAt) return;
       const { world } = observer;
+      // If reads work and only the move fails, each wake-up is another failed try. Half of a share is enough for that.
+      const isWorthATry = ({ service }: Spec): boolean =>
+        wasDown || transport.budget.shares.left(serviceWorkflowId(service.key)) > 1 / 2;
       const stranded = [...this.users.values()].filter(
-        (spec) => usesFloatingIps(spec) && hasAddressOutage(spec, world),
+        (spec) => usesFloatingIps(spec) && isAnyAddressStranded(spec, world) && isWorthATry(spec),
       );
       const askedAt = monotonicNow();
-      if (stranded.length > 0 && !(await succeeds(withPriority('critical', () => floatingIps.all(askedAt))))) return;
+      wasDown = stranded.length > 0 && !(await succeeds(withPriority('critical', () => floatingIps.all(askedAt))));
+      if (wasDown) return;
       answeredAt = askedAt;
       this.wakeEach(stranded, 'the Cloud API answers again');
     });

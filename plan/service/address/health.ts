@@ -15,10 +15,13 @@ export function holdingsOf(spec: Spec, entries: AddressEntry[], world: AddressVi
   });
 }
 
-/** Whether an address on record serves nobody, or has not been read since the start and so may well not. */
-export function hasAddressOutage(spec: Spec, world: AddressView): boolean {
-  const { addresses } = spec.addressRecord;
-  return holdingsOf(spec, addresses, world).filter(({ fault }) => !fault).length < addresses.length;
+/** Whether an address on record is on no Node or on one that is down. One that has not been read yet may well be. */
+export function isAnyAddressStranded({ addressRecord }: Spec, world: AddressView): boolean {
+  return addressRecord.addresses.some((entry) => {
+    const address = addressOf(entry, world);
+    const node = address && nodeWith(address.holder, address, world);
+    return !node || whyDown(world)(node) !== undefined;
+  });
 }
 
 function holdingOf(spec: Spec, ip: string, address: Address, world: AddressView): Holding {
