@@ -1,7 +1,7 @@
 // One address of one Service: whether it may have it, and what that takes.
 import { annotations } from '../annotations.js';
 import type { SyncProgress, Plan } from '../changes.js';
-import { SOURCE_RANGES_ANNOTATION } from '../source-ranges.js';
+import { restrictsSources } from '../source-ranges.js';
 import { type Spec } from '../spec.js';
 import type { AddressView } from '../world.js';
 import { blocked, warning, type Problem } from '../../problem.js';
@@ -45,9 +45,8 @@ function unpublished(spec: Spec, { address }: Claim): Problem[] {
 
 function warningsAbout({ service }: Spec, { address, ip }: Claim): Problem[] {
   const family = familyOf(ip);
-  const asksForRanges = service.sourceRanges.length > 0 || !!service.annotations[SOURCE_RANGES_ANNOTATION]?.trim();
   // kube-proxy reads the spec alone, and each family by itself.
-  const isOpen = asksForRanges && !service.sourceRanges.some((range) => familyOf(range) === family);
+  const isOpen = restrictsSources(service) && !service.sourceRanges.some((range) => familyOf(range) === family);
   const open = `spec.loadBalancerSourceRanges has no ${family} range, so every source can connect to ${ip}: add one there`;
   const isBlocked = `Hetzner has blocked the ${nameOf(address)}: ask Hetzner's support`;
   return [

@@ -57,6 +57,16 @@ describe('a new holder', () => {
   });
 });
 
+it('does not warn of source ranges that keep nobody out', () => {
+  const site = new Site();
+  site.add(
+    'web',
+    { 'floating-ip': site.buy('edge', { family: 'ipv6', labels: { 'lotse/allow': 'default' } }).name },
+    { sourceRanges: ['0.0.0.0/0'] },
+  );
+  expect([site.pass('web'), site.floatingIps[0]!.server !== undefined]).toEqual([[], true]);
+});
+
 it('does not count moves by others whose times a clock step has put in the future', () => {
   const { site, edge } = named();
   site.editNode('n3', { cordoned: true });
