@@ -34,6 +34,9 @@ export interface Rollout {
   podAnnotations: Record<string, string>;
 }
 
+/** Each round is won by one of the pools that write at the same time. */
+const CONFLICT_RETRIES = 50;
+
 const MANAGED_BY = 'app.kubernetes.io/managed-by';
 const OWN_LABELS = { [MANAGED_BY]: 'lotse' };
 
@@ -111,15 +114,34 @@ export class AutoscalerObjects {
     );
   }
 
-  /** Sets one key, or removes it if `text` is null. Writers of other keys do not get in each other's way. */
-  async writeConfigMapKey(name: string, key: string, text: string | null): Promise<void> {
+  /**
+   * Sets one key, or removes it if `text` is null. Fails with 409 unless `isAsRead` accepts the key's present text.
+   * Writers of other keys do not get in each other's way.
+   */
+  async writeConfigMapKey(
+    name: string,
+    key: string,
+    text: string | null,
+    isAsRead: (present?: string) => boolean = () => true,
+  ): Promise<void> {
     const target = { namespace: this.namespace, name, fieldManager: 'lotse' };
-    const write = (): Promise<unknown> =>
-      this.core.patchNamespacedConfigMap({ ...target, body: { data: { [key]: text } } }, asMerge);
-    if (await ifFound(write())) return;
-    const body = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, labels: OWN_LABELS } };
-    await this.core.patchNamespacedConfigMap({ ...target, body }, asApply);
-    await write();
+    const empty = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name, labels: OWN_LABELS } };
+    for (let conflicts = 0; ; conflicts++) {
+      const current =
+        (await ifFound(parseReply(this.core.readNamespacedConfigMapWithHttpInfo(target), configMapSchema))) ??
+        (await parseReply(
+          this.core.patchNamespacedConfigMapWithHttpInfo({ ...target, body: empty }, asApply),
+          configMapSchema,
+        ));
+      if (!isAsRead(textIn(current, key)))
+        throw new KubeError(`Somebody else has changed ${key} in ConfigMap ${current.key}`, 409);
+      const body = { metadata: { resourceVersion: current.resourceVersion }, data: { [key]: text } };
+      try {
+        return void (await this.core.patchNamespacedConfigMap({ ...target, body }, asMerge));
+      } catch (error) {
+        if (!isKubeError(error, 409) || conflicts >= CONFLICT_RETRIES) throw error;
+      }
+    }
   }
 
   /** Fails with 409 if the Deployment has changed since it was read. */

@@ -12,6 +12,7 @@ import { serverLabelsOf } from '../../plan/autoscaler/config.js';
 import { NODE_GROUP_LABEL } from '../../plan/autoscaler/pool.js';
 import { describeChange, type PoolChange } from '../../plan/pool/change.js';
 import { DRAINED_BY_ANNOTATION, JOINED_LABEL, makerLabels } from '../../plan/pool/marks.js';
+import { nodeFinder } from '../../plan/pool/members.js';
 import { afterDeniedCreation, afterRebuild, beforeCreation, beforeRebuild } from '../../plan/pool/outcomes.js';
 import type { PoolRecord } from '../../plan/pool/record.js';
 import type { Situation } from '../../plan/pool/situation.js';
@@ -61,7 +62,9 @@ async function apply(tools: Tools, change: PoolChange): Promise<void> {
     case 'rebuildServer':
       return rebuild(tools, change);
     case 'deleteServer':
-      return withServer(tools, change, ({ id }) => hetzner.deleteServer(project, id, guard));
+      return withServer(tools, change, ({ id }) =>
+        hetzner.deleteServer(project, id, guardOfDisk(tools, change.server)),
+      );
     case 'cordon':
     case 'uncordon': {
       const cordoned = change.kind === 'cordon';
@@ -106,14 +109,16 @@ async function create(tools: Tools, change: Of<'createServer'>): Promise<void> {
 }
 
 async function rebuild(tools: Tools, change: Of<'rebuildServer'>): Promise<void> {
-  const { context, task, situation, guard, note } = tools;
+  const { context, task, situation, note } = tools;
   const project = context.project();
   const wanted = { image: { ...change.image, labels: {} }, bootScript: bootScriptOf(tools) };
   const [last] = await recentActions(project, change.server.id);
   const node = situation.members.find(({ server }) => server.id === change.server.id)?.node;
   await note((record) => beforeRebuild(record, node, last?.id ?? 0, Date.now()));
   try {
-    await withServer(tools, change, (server) => hetzner.rebuildServer(project, server, wanted, guard));
+    await withServer(tools, change, (server) =>
+      hetzner.rebuildServer(project, server, wanted, guardOfDisk(tools, server)),
+    );
     await note((record) => afterRebuild(record));
   } catch (error) {
     if (!isClearNo(error)) throw error;
@@ -169,6 +174,16 @@ async function withNode(
       throw new Superseded();
     });
   await task.write(description, send, { change: description, concerns: [nodeWorkflowId(node.name)] });
+}
+
+/** A request may wait long for budget. Meanwhile a late server may join, or a person may uncordon its Node. */
+function guardOfDisk({ context, situation, guard }: Tools, server: Pick<Server, 'id' | 'name'>): () => void {
+  const planned = nodeFinder(situation.nodes)(server);
+  return () => {
+    guard();
+    const node = nodeFinder(context.cluster.nodes.all)(server);
+    if (node && (node.uid !== planned?.uid || !node.cordoned)) throw new Superseded();
+  };
 }
 
 function attachmentOf({ situation: { network, pool } }: Tools): hetzner.Attachment | undefined {

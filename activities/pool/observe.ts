@@ -77,7 +77,7 @@ export class PoolObserver {
   /** The stored record, brought in line with the pool's entry. */
   currentRecord(): PoolRecord {
     const stored = this.sources.records.get(this.pool.name);
-    return followEdit(stored, this.pool, this.membersNow(stored));
+    return followEdit(stored, this.pool, this.membersNow(stored), this.clusterId);
   }
 
   /** An image that was looked up after `since` is not looked up again. */
@@ -128,6 +128,7 @@ export class PoolObserver {
   async observe(record: PoolRecord): Promise<Situation> {
     await this.readUnfinished(record);
     const situation = await this.glance(record);
+    if (record.orders.some(({ failure }) => failure)) situation.volumes = await readVolumes(this.clients.cluster.api);
     if (record.rollout) await this.readRollout(situation, record.rollout);
     else if (!startBrake(situation)) await this.readCandidates(situation, 'untilOneIsFree');
     return { ...situation, now: Date.now() };
@@ -155,7 +156,7 @@ export class PoolObserver {
   private membersNow(record: PoolRecord | undefined): Situation['members'] {
     const { cluster, project } = this.clients;
     const inventory = { clusterId: this.clusterId, servers: project().servers.known, nodes: cluster.nodes.all };
-    return membersOf(this.pool, inventory, record?.rollout?.server.id);
+    return membersOf(this.pool, inventory, record?.cluster === this.clusterId ? record : undefined);
   }
 
   /** These are asked for singly, because absence from a listing proves nothing. */

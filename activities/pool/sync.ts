@@ -7,7 +7,7 @@ import { afterResync } from '../../plan/pool/edits.js';
 import { forecast } from '../../plan/pool/forecast.js';
 import { DRAINED_BY_ANNOTATION } from '../../plan/pool/marks.js';
 import { driftWarnings, planPool } from '../../plan/pool/plan.js';
-import { formatRecord, RECORDS_CONFIG_MAP, type PoolRecord } from '../../plan/pool/record.js';
+import { formatRecord, parseRecord, RECORDS_CONFIG_MAP, type PoolRecord } from '../../plan/pool/record.js';
 import type { PoolPlan, Situation } from '../../plan/pool/situation.js';
 import { summarize, type Problem } from '../../plan/problem.js';
 import type { Step } from '../../plan/step.js';
@@ -62,7 +62,7 @@ async function syncWith(context: Context, sources: Sources, request: PoolRequest
   const pause = pauseOf(context, sources, name);
   const pool = groups.pools.find((one) => one.name === name);
   if (!pool)
-    return pause && records.has(name) ? { changes: [], problems: [pause] } : letGo(context, sources, name, task);
+    return pause ? { changes: [], problems: [pause], absent: !records.has(name) } : letGo(context, sources, name, task);
 
   const observer = new PoolObserver(context, sources, groups, pool);
   const isResync = fresh && !step;
@@ -166,7 +166,7 @@ class PoolSync {
 
   private async readSiblings(): Promise<void> {
     for (const [name, record] of (await readSources(this.context, this.sources.policy)).records)
-      this.sources.records.set(name, record);
+      if (name !== this.observer.pool.name) this.sources.records.set(name, record);
   }
 
   /** The creations of a batch note their outcomes side by side, and an older text must not overwrite a newer one. */
@@ -176,9 +176,11 @@ class PoolSync {
       const { name } = this.observer.pool;
       this.record = change(this.record);
       const [stored, text] = [records.get(name), formatRecord(this.record)];
-      if (stored && formatRecord(stored) === text) return;
+      if (textOf(stored) === text) return;
       this.task.signal.throwIfAborted();
-      await objects.writeConfigMapKey(RECORDS_CONFIG_MAP, name, text);
+      // Replicas without leader election must not each store orders of their own.
+      const isAsRead = (present?: string): boolean => textOf(parseRecord(present)) === textOf(stored);
+      await objects.writeConfigMapKey(RECORDS_CONFIG_MAP, name, text, isAsRead);
       records.set(name, this.record);
     });
 
@@ -186,4 +188,8 @@ class PoolSync {
     if (this.task.signal.aborted || pauseOf(this.context, this.sources, this.observer.pool.name))
       throw new Superseded();
   };
+}
+
+function textOf(record: PoolRecord | undefined): string | undefined {
+  return record && formatRecord(record);
 }

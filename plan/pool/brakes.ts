@@ -4,6 +4,7 @@ import type { NodeRequirement, Volume } from '../../kube/volumes.js';
 import type { Pod } from '../../kube/workload.js';
 import { hasTaint, isControlPlane, isUnmanaged, SCALE_DOWN_TAINT, serverOf } from '../node/marks.js';
 import { PAUSED_ANNOTATION, pauseOn } from '../pause.js';
+import { some, warning, type Problem } from '../problem.js';
 import { areTooManyUnhealthy } from '../repair/brakes.js';
 import { tolerates } from '../repair/drain.js';
 import { NO_SCALE_DOWN_ANNOTATION } from '../repair/marks.js';
@@ -26,11 +27,24 @@ export function clusterBrake(nodes: Node[]): string | undefined {
 export function memberBrake({ server, node }: Member, situation: Situation): string | undefined {
   if (server.protected !== false)
     return `its server ${server.protected ? 'is' : 'may be'} protected against deletion or a rebuild`;
-  if (!node) return undefined;
-  const pods = situation.workloads.get(node.name)?.pods.filter(({ isFinished }) => !isFinished) ?? [];
-  return (
-    nodeBrake(node) ?? podBrake(pods) ?? volumeBrake(node, pods, situation.volumes) ?? selfBrake(node, pods, situation)
-  );
+  if (!node) return volumeBrake({ name: server.name, labels: {} }, [], situation.volumes);
+  const pods = runningPods(node, situation);
+  const lasting = nodeBrake(node) ?? volumeBrake(node, pods, situation.volumes) ?? selfBrake(node, pods, situation);
+  return lasting ?? podBrake(pods);
+}
+
+/** Pods come and go, so such a brake may well lift and hold again. */
+export function isHeldOnlyByPod(member: Member, situation: Situation): boolean {
+  const reason = member.node && podBrake(runningPods(member.node, situation));
+  return reason !== undefined && reason === memberBrake(member, situation);
+}
+
+function runningPods({ name }: Node, { workloads }: Situation): Pod[] {
+  return workloads.get(name)?.pods.filter(({ isFinished }) => !isFinished) ?? [];
+}
+
+export function heldBack(servers: string[], reason: string): Problem {
+  return warning('RolloutHeldBack', `Server ${some(servers)} is left as it is, because ${reason}`);
 }
 
 function nodeBrake(node: Node): string | undefined {
@@ -52,7 +66,7 @@ function podBrake(pods: Pod[]): string | undefined {
   return undefined;
 }
 
-function volumeBrake(node: Node, pods: Pod[], volumes: Volume[]): string | undefined {
+function volumeBrake(node: Pick<Node, 'name' | 'labels'>, pods: Pod[], volumes: Volume[]): string | undefined {
   const claims = new Set(pods.flatMap((pod) => pod.claims));
   const isOnNode = ({ terms, isOnHost, claim }: Volume): boolean =>
     terms.length === 0 ? isOnHost && claims.has(claim ?? '') : terms.some((term) => pins(term, node, isOnHost));
@@ -61,7 +75,7 @@ function volumeBrake(node: Node, pods: Pod[], volumes: Volume[]): string | undef
 }
 
 /** Hetzner's volumes are tied to a location, and outlive any server there. One that names the Node is on its disk. */
-function pins(term: NodeRequirement[], node: Node, isOnHost: boolean): boolean {
+function pins(term: NodeRequirement[], node: Pick<Node, 'name' | 'labels'>, isOnHost: boolean): boolean {
   const labels: Partial<Record<string, string>> = { ...node.labels, 'metadata.name': node.name };
   const names = [node.name, labels[HOSTNAME_LABEL]];
   const namesNode = term.some(

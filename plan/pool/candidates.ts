@@ -1,8 +1,8 @@
 // Which members are due for a rollout, and which of them is next.
 import { architectureOf } from '../autoscaler/pool.js';
-import { some, waiting, warning, blocked, type Problem } from '../problem.js';
+import { blocked, waiting, type Problem } from '../problem.js';
 import { hasRepairGivenUp } from '../repair/brakes.js';
-import { clusterBrake, memberBrake } from './brakes.js';
+import { clusterBrake, heldBack, memberBrake } from './brakes.js';
 import { refOf } from './change.js';
 import { driftOf, type Member } from './members.js';
 import type { RolloutRecord } from './record.js';
@@ -21,20 +21,27 @@ export function renewalOf(member: Member, { pool, record }: Situation): 'replace
 }
 
 /** A server without a Node does no work, so it makes no other one surplus. */
-export function surplusOf({ pool, members }: Situation): number {
-  const size = members.filter(({ counts, node }) => counts && node).length;
+export function surplusOf({ pool, members, record }: Situation): number {
+  const size = members.filter(({ counts, node, server }) => counts && node && server.name !== record.spare).length;
   return pool.rollout === 'replace' ? Math.max(size - pool.max, 0) : 0;
 }
 
 /** In the order in which they are taken. While there is a surplus, any member may be the one to go. */
 export function candidatesOf(situation: Situation): { member: Member; method: Method }[] {
+  const { pool, members, record } = situation;
+  const spare = members.find(({ server }) => server.name === record.spare);
+  const others = members.filter((member) => member !== spare);
+  const isSpareOver = spare && !others.some((member) => renewalOf(member, situation) === 'replace');
+  if (isSpareOver && others.filter(({ counts }) => counts).length >= pool.min)
+    return [{ member: spare, method: 'remove' }];
+
   const hasSurplus = surplusOf(situation) > 0;
   const rank = (member: Member): number =>
     4 * Number(!renewalOf(member, situation)) +
     2 * Number(member.node?.ready) +
     Number(member.node?.name === situation.self.node);
   return (
-    situation.members
+    others
       .flatMap((member) => {
         const method: Method | undefined = hasSurplus && member.counts ? 'remove' : renewalOf(member, situation);
         return member.node && method ? { member, method, rank: rank(member) } : [];
@@ -45,7 +52,8 @@ export function candidatesOf(situation: Situation): { member: Member; method: Me
 }
 
 /** What keeps any rollout of this pool from starting now. */
-export function startBrake({ pool, record, siblings, members, nodes, script }: Situation): Problem | undefined {
+export function startBrake(situation: Situation): Problem | undefined {
+  const { pool, record, siblings, members, nodes, script } = situation;
   const [halted, { halt } = record] = [[pool.name, record] as const, ...siblings].find(([, one]) => one.halt) ?? [];
   if (halt !== undefined) {
     const cure = `put that right, and then edit the pool or run "lotse resync pool/${halted}"`;
@@ -53,9 +61,18 @@ export function startBrake({ pool, record, siblings, members, nodes, script }: S
   }
   if (script.problem) return script.problem;
   const busy = [...siblings].find(([, { rollout }]) => rollout)?.[0];
-  const isJoining = members.some(({ server }) => record.orders.some(({ name }) => name === server.name));
+  const isJoining = members.some(({ server }) =>
+    record.orders.some(({ name, failure }) => name === server.name && !failure),
+  );
+  // An image on which Nodes turn Ready and then die must not reach one server after another.
+  const ailing = members.find(
+    (member) => member.node?.ready === false && !renewalOf(member, situation) && surplusOf(situation) === 0,
+  );
   const brake =
-    clusterBrake(nodes) ?? (busy && `pool ${busy} is rolling a server`) ?? (isJoining && 'new servers are joining');
+    clusterBrake(nodes) ??
+    (busy && `pool ${busy} is rolling a server`) ??
+    (ailing && `Node ${ailing.server.name} is up to date, but not Ready`) ??
+    (isJoining && 'new servers are joining');
   return brake ? waiting({}, 'PoolHeldBack', `The rollout waits, because ${brake}`) : undefined;
 }
 
@@ -63,6 +80,9 @@ export function startBrake({ pool, record, siblings, members, nodes, script }: S
 export function planStart(situation: Situation): PoolPlan {
   const { record, workloads, now } = situation;
   const candidates = candidatesOf(situation);
+  // A spare that the pool has come to need is a member like any other.
+  if (record.spare !== undefined && candidates.length === 0)
+    return { record: { ...record, spare: undefined }, changes: [], problems: [] };
   const brake = candidates.length > 0 || record.halt !== undefined ? startBrake(situation) : undefined;
   if (brake) return { record, changes: [], problems: [brake], recheck: brake.reason === 'PoolHeldBack' };
 
@@ -79,15 +99,13 @@ export function planStart(situation: Situation): PoolPlan {
       since: now,
       drainedFrom: now,
       edit: record.edit,
-      successor: method === 'replace' ? newServerName(situation) : undefined,
+      successor: method === 'replace' ? (record.spare ?? newServerName(situation)) : undefined,
+      isUndo: member.server.name === record.spare || undefined,
       formerImage: method === 'rebuild' ? image : undefined,
     };
-    return { record: { ...record, rollout }, changes: [], problems: [] };
+    const spare = method === 'replace' || rollout.isUndo ? undefined : record.spare;
+    return { record: { ...record, rollout, spare }, changes: [], problems: [] };
   }
   const problems = [...held].map(([reason, names]) => heldBack(names, reason));
   return { record, changes: [], problems, recheck: held.size > 0 };
-}
-
-export function heldBack(servers: string[], reason: string): Problem {
-  return warning('RolloutHeldBack', `Server ${some(servers)} is left as it is, because ${reason}`);
 }

@@ -16,12 +16,12 @@ export type DrainPhase = 'cordon' | 'evict' | 'detach';
 
 export function drainPhases<Next extends string>(
   next: Next,
-): Record<DrainPhase, SharedPhase<DrainPhase | 'undo' | Next>> {
+): Record<DrainPhase, SharedPhase<DrainPhase | 'undo' | 'join' | Next>> {
   return {
     // New connections stop coming before the pods go.
     cordon: {
       steps: ({ node }) => (node && !node.cordoned ? [{ kind: 'cordon', node: node.name }] : []),
-      exitEarly: (it) => (mustSpare(it) ? 'undo' : undefined),
+      exitEarly: interruptionOf,
       isDone: (it, { isOverdue }) => !it.node || (it.node.cordoned === true && (isOverdue || !isTrafficLeaving(it))),
       next: 'evict',
       timeout: () => TRAFFIC_PATIENCE,
@@ -31,7 +31,7 @@ export function drainPhases<Next extends string>(
     // No deadline: a PodDisruptionBudget is obeyed for as long as it takes.
     evict: {
       steps: evictPods,
-      exitEarly: (it) => (mustSpare(it) ? 'undo' : it.node && !it.node.cordoned ? 'cordon' : undefined),
+      exitEarly: (it) => interruptionOf(it) ?? (it.node && !it.node.cordoned ? 'cordon' : undefined),
       isDone: (it) => podsToGo(it).length === 0,
       next: 'detach',
       timeout: () => Infinity,
@@ -49,7 +49,7 @@ export function drainPhases<Next extends string>(
 
     // Under `externalTrafficPolicy: Local`, a target leaves only now that its pods have gone.
     detach: {
-      exitEarly: (it) => (mustSpare(it) ? 'undo' : isEmpty(it) ? undefined : 'cordon'),
+      exitEarly: (it) => interruptionOf(it) ?? (isEmpty(it) ? undefined : 'cordon'),
       isDone: (it, { isOverdue }) => !leftOnNode(it) && (isOverdue || !isTrafficLeaving(it)),
       next,
       timeout: () => TRAFFIC_PATIENCE,
@@ -60,9 +60,14 @@ export function drainPhases<Next extends string>(
 }
 
 /** Where a phase that is about to erase or delete the server must go instead. Its step asks this after a fresh reading. */
-export function lastCheck(it: Rolling): 'undo' | 'cordon' | undefined {
+export function lastCheck(it: Rolling): 'undo' | 'join' | 'cordon' | undefined {
+  return interruptionOf(it) ?? (isEmpty(it) && !leftOnNode(it) ? undefined : 'cordon');
+}
+
+/** A successor that has died or gone since it joined gets the time to join once more, and the member is uncordoned. */
+function interruptionOf(it: Rolling): 'undo' | 'join' | undefined {
   if (mustSpare(it)) return 'undo';
-  return isEmpty(it) && !leftOnNode(it) ? undefined : 'cordon';
+  return it.member && it.rollout.successor !== undefined && !it.successor?.node?.ready ? 'join' : undefined;
 }
 
 export function mustSpare(it: Rolling): boolean {

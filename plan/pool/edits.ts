@@ -19,7 +19,8 @@ export function withDefaults(pool: Pool, groups: Groups): Pool {
 }
 
 /** Servers that are there when Lotse first sees a pool count as built at its present revision. */
-export function followEdit(stored: PoolRecord | undefined, pool: Pool, members: Member[]): PoolRecord {
+export function followEdit(found: PoolRecord | undefined, pool: Pool, members: Member[], cluster: string): PoolRecord {
+  const stored = found?.cluster === cluster ? found : undefined;
   // Neither the order of the keys nor the name of the file is part of the pool.
   const edit = digestOf(stringify({ ...pool, file: undefined }, { sortMapEntries: true }));
   if (stored?.edit === edit) return stored;
@@ -29,8 +30,10 @@ export function followEdit(stored: PoolRecord | undefined, pool: Pool, members: 
     const built = stored && (stored.builtAt[id] ?? stored.revision ?? '');
     return built === undefined || revision === undefined || built === revision ? [] : [[id, built] as const];
   });
-  const { orders = [], rollout } = stored ?? {};
-  return { edit, images: {}, revision, builtAt: Object.fromEntries(builtAt), orders, soldOutAt: {}, rollout };
+  const { orders = [], rollout, spare } = stored ?? {};
+  const erased = members.map(({ server }) => server.id).filter((id) => stored?.erased.includes(id));
+  const unfinished = { orders, rollout, spare, erased };
+  return { cluster, edit, images: {}, revision, builtAt: Object.fromEntries(builtAt), soldOutAt: {}, ...unfinished };
 }
 
 /** A resync says that whatever stopped the pool has been put right. It resolves no image anew. */

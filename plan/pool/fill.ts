@@ -1,7 +1,7 @@
 // Keeps a pool at its minimum. Each new server is an order in the record, from before its creation until it has joined.
 import { describeTimeout } from '../rollout.js';
 import { some, waiting, warning, type Problem } from '../problem.js';
-import { clusterBrake } from './brakes.js';
+import { clusterBrake, heldBack, memberBrake } from './brakes.js';
 import { refOf, type PoolChange } from './change.js';
 import { JOINED_LABEL } from './marks.js';
 import { hasNeverJoined, type Member } from './members.js';
@@ -27,7 +27,9 @@ export function planFill(given: Situation): PoolPlan {
     // A rollout that takes its new server back deletes that itself.
     if (!member || !hasNeverJoined(member) || member.server.id === record.rollout?.server.id) continue;
     const server = refOf(member.server);
-    if (order.failure !== undefined) changes.push({ kind: 'deleteServer', server, why: order.failure });
+    const brake = order.failure === undefined ? undefined : memberBrake(member, situation);
+    if (brake) held.push(heldBack([server.name], brake));
+    else if (order.failure !== undefined) changes.push({ kind: 'deleteServer', server, why: order.failure });
     else if (member.server.status === 'off') changes.push({ kind: 'startServer', server });
     else joining.push(order);
   }
@@ -64,6 +66,7 @@ function reviewOrders(situation: Situation): PoolRecord {
   let record: PoolRecord = {
     ...situation.record,
     orders: orders.filter((order) => !hasJoined(order) && (order.failure === undefined || byName.has(order.name))),
+    erased: situation.record.erased.filter((id) => !members.some(({ server, node }) => server.id === id && node)),
     failures: orders.some(hasJoined) ? undefined : situation.record.failures,
   };
   const failure = `it did not join within ${describeTimeout({ timeout: joinTimeoutOf(pool) })}`;
@@ -115,8 +118,9 @@ function withoutNode({ members, record }: Situation): Problem[] {
   return names.length > 0 ? [warning('ServerWithoutNode', message)] : [];
 }
 
-function deadlineOf({ sentAt }: Order, { pool, dateOf, now }: Situation): number {
-  return (sentAt === undefined ? now : dateOf(sentAt)) + joinTimeoutOf(pool);
+function deadlineOf({ sentAt }: Order, { pool, dateOf, now, resumedAt = 0 }: Situation): number {
+  // During a pause nobody notes a joining, so the time starts anew after it.
+  return Math.max(sentAt === undefined ? now : dateOf(sentAt), resumedAt) + joinTimeoutOf(pool);
 }
 
 function membersByName({ members }: Situation): Map<string, Member> {

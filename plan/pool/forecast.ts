@@ -2,8 +2,8 @@
 import type { Price } from '../../hetzner/prices.js';
 import { availabilityOf } from '../autoscaler/fallback.js';
 import type { Problem } from '../problem.js';
-import { memberBrake } from './brakes.js';
-import { candidatesOf, heldBack, renewalOf, startBrake, surplusOf } from './candidates.js';
+import { heldBack, memberBrake } from './brakes.js';
+import { candidatesOf, renewalOf, startBrake, surplusOf } from './candidates.js';
 import { shortfall } from './fill.js';
 import type { Situation } from './situation.js';
 import { nextChoice } from './stock.js';

@@ -26,9 +26,11 @@ export interface Inventory {
 
 /**
  * The label is not scoped to a cluster, so a server with it is a member only if it is a Node here or Lotse made it.
- * `rolling` is the ID of a member that is without its Node for a while, as during a rebuild.
+ * A server that a rebuild has robbed of its Node stays one, by the record.
  */
-export function membersOf(pool: Pool, { clusterId, servers, nodes }: Inventory, rolling?: number): Member[] {
+export function membersOf(pool: Pool, { clusterId, servers, nodes }: Inventory, record?: PoolRecord): Member[] {
+  const rolling = record?.rollout?.server.id;
+  const isOnRecord = ({ id }: Server): boolean => id === rolling || record?.erased.includes(id) === true;
   const names = [pool, ...furtherGroups(pool)].map(({ name }) => name);
   const hasLabel = ({ labels }: Server): boolean => names.includes(labels[NODE_GROUP_LABEL] ?? '');
   const nodeOf = nodeFinder(nodes);
@@ -41,7 +43,7 @@ export function membersOf(pool: Pool, { clusterId, servers, nodes }: Inventory, 
       counts: server.labels[NODE_GROUP_LABEL] === pool.name,
       hasLeft: !hasLabel(server),
     }))
-    .filter(({ server, node, isMadeByLotse }) => node !== undefined || isMadeByLotse || server.id === rolling);
+    .filter(({ server, node, isMadeByLotse }) => node !== undefined || isMadeByLotse || isOnRecord(server));
 }
 
 /** A Node that has just registered has no provider ID yet, and its name is its server's, perhaps with a domain. */

@@ -44,6 +44,8 @@ const rolloutSchema = progressSchema.extend({
 });
 
 const recordSchema = z.object({
+  /** A record that a backup has brought into another cluster must not touch the first cluster's servers. */
+  cluster: z.string(),
   /** A digest of the pool's entry in the groups file. */
   edit: z.string(),
   /** What the pool's images meant at that edit. */
@@ -62,6 +64,10 @@ const recordSchema = z.object({
   /** Why no further rollout starts. It completes "because". */
   halt: z.string().optional(),
   rollout: rolloutSchema.optional(),
+  /** The name of a successor whose member got a pod that holds it back. The next rollout takes it, and buys none. */
+  spare: z.string().optional(),
+  /** The IDs of servers that a rebuild has left without a Node. They stay members, so that they are not forgotten. */
+  erased: z.array(z.number()).default([]),
 });
 
 export type PoolRecord = z.infer<typeof recordSchema>;

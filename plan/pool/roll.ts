@@ -1,6 +1,7 @@
 // Runs the rollout that is noted in the record, and decides what follows it.
 import { architectureOf } from '../autoscaler/pool.js';
 import { advance, describeTimeout } from '../rollout.js';
+import { isHeldOnlyByPod } from './brakes.js';
 import { renewalOf, surplusOf } from './candidates.js';
 import { refOf } from './change.js';
 import { stayingTraffic } from './drain.js';
@@ -31,12 +32,18 @@ export function planRollout(situation: Situation, rollout: RolloutRecord): PoolP
       : advance({ ...replaceServer, name: `${rollout.method}Server` }, stored, it, clock);
 
   if (!progress) return { record: finished(it), changes: [], problems: [] };
+  const { member, successor } = it;
+  // Deleting the successor for a pod that soon ends would buy another, as often as such a pod comes.
+  if (progress.phase === 'undo' && member && successor && it.isWanted && isHeldOnlyByPod(member, it))
+    return { record: { ...record, rollout: undefined, spare: successor.server.name }, changes: [], problems: [] };
   if (progress.phase === 'undo' || progress.phase === 'halt') {
     const halt = progress.phase === 'halt' ? haltOf(it) : record.halt;
-    return { record: { ...record, halt, rollout: undoOf(it) }, changes: [], problems: [] };
+    return { record: { ...record, halt, erased: erasedAfter(it), rollout: undoOf(it) }, changes: [], problems: [] };
   }
   const drainedFrom = rollout.phase === 'join' ? now : rollout.drainedFrom;
-  const noted = progress.phase === rollout.phase ? rollout : { ...rollout, ...progress, drainedFrom };
+  // The server's actions are read only in the phase `rebuild`.
+  const request = rollout.request && requestOf(it) === 'done' ? { ...rollout.request, isDone: true } : rollout.request;
+  const noted = progress.phase === rollout.phase ? rollout : { ...rollout, ...progress, drainedFrom, request };
   return { record: { ...record, rollout: noted }, changes: steps, problems: [...problems, ...stayingTraffic(it)] };
 }
 
@@ -44,6 +51,10 @@ export function planRollout(situation: Situation, rollout: RolloutRecord): PoolP
 function finished({ record, rollout }: Rolling): PoolRecord {
   const builtAt = Object.entries(record.builtAt).filter(([id]) => rollout.isUndo ?? id !== String(rollout.server.id));
   return { ...record, builtAt: Object.fromEntries(builtAt), rollout: undefined };
+}
+
+function erasedAfter({ record: { erased }, rollout, node }: Rolling): number[] {
+  return rollout.method === 'rebuild' && !node ? [...new Set([...erased, rollout.server.id])] : erased;
 }
 
 /** A failure is not held against an edit that came after it. */

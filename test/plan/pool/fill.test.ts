@@ -48,6 +48,21 @@ describe('a server that never joins', () => {
     expect(scene.run(MINUTE)).toMatchObject({ servers: { length: 3 }, reasons: [] });
   });
 
+  it.for<[string, (scene: Scene, name: string) => unknown]>([
+    ['protection', (scene, name) => (scene.server(name).protected = true)],
+    [
+      'a volume that names it',
+      ({ volumes }, name) => {
+        const terms = [[{ key: 'kubernetes.io/hostname', operator: 'In', values: [name] }]];
+        volumes.push({ name: 'pv', isBound: true, isRetained: false, isOnHost: true, terms });
+      },
+    ],
+  ])('is kept for %s', ([, arrange]) => {
+    const scene = Object.assign(new Scene(2), { badImages: [1] }).run();
+    arrange(scene, scene.servers[2]!.name);
+    expect(scene.run(60 * MINUTE)).toMatchObject({ kinds: ['createServer'], reasons: ['RolloutHeldBack'] });
+  });
+
   it('is deleted although the record has been lost', () => {
     const scene = Object.assign(new Scene(2), { badImages: [1] }).run();
     scene.stored = '{"broken';

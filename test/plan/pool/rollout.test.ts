@@ -21,6 +21,10 @@ function noteRepair(scene: Scene, name: string, phase: RepairRecord['phase'], at
 }
 
 describe('out of date', () => {
+  it("is not caused by an upgrade: the digest of a pool's entry is the one that earlier releases stored", () => {
+    expect(new Scene().run().record.edit).toBe('225eea60d37a');
+  });
+
   it('is only reported unless the pool says how to roll', () => {
     expect(new Scene(3, { image: '2' }).run(60 * MINUTE)).toMatchObject({ made: [], reasons: ['OutOfDate'] });
   });
@@ -109,6 +113,34 @@ describe('replace', () => {
     ).toEqual([2, 2, 2]);
   });
 
+  it('keeps its new server for the next member if a pod comes to hold this one back', () => {
+    const scene = rolling('replace', 2).run();
+    const barePod = [pod({ controller: undefined })];
+    for (let round = 0; round < 3; round++) {
+      for (const name of ['old-1', 'old-2']) scene.pods.set(name, barePod);
+      scene.run(MINUTE).guarded = ['default/db-0'];
+      scene.pods.set('old-2', [pod()]);
+      expect(cordoned(scene.run(MINUTE))).toEqual(['old-2']);
+    }
+    expect([scene.count('createServer'), scene.count('deleteServer')]).toEqual([1, 0]);
+    scene.pods.set('old-2', barePod).set('old-1', []);
+    expect(scene.run(MINUTE).servers).toMatchObject([{ name: 'old-2' }, { image: { id: 2 } }]);
+  });
+
+  it('deletes that spare server if the edit is taken back', () => {
+    const scene = rolling('replace', 1).run();
+    scene.pods.set('old-1', [pod({ controller: undefined })]);
+    expect(scene.run(MINUTE).imageIds).toEqual([1, 2]);
+    expect(scene.edit({ image: '1' }).run(MINUTE)).toMatchObject({ imageIds: [1], reasons: [] });
+  });
+
+  it('keeps the old server if the new Node dies during the drain', () => {
+    const scene = Object.assign(rolling('replace', 1), { guarded: ['default/on-old-1'] }).run(MINUTE);
+    scene.nodes.at(-1)!.ready = false;
+    Object.assign(scene, { guarded: [] }).run(60 * MINUTE);
+    expect([scene.imageIds, cordoned(scene), scene.reasons]).toEqual([[1], [], ['RolloutHalted', 'OutOfDate']]);
+  });
+
   it('keeps every old server while the type is sold out', () => {
     const scene = rolling('replace');
     scene.deny = () => ({ code: 'resource_unavailable', message: 'none' });
@@ -148,11 +180,40 @@ describe('rebuild', () => {
     expect(scene.count('rebuildServer')).toBe(2);
   });
 
+  it('goes back although the reply to the rebuild was lost', () => {
+    const scene = Object.assign(rolling('rebuild'), { badImages: [2] });
+    while (scene.count('rebuildServer') === 0) scene.step('unheard');
+    expect(scene.run(120 * MINUTE).imageIds).toEqual([1, 1, 1]);
+  });
+
+  it('starts no further rebuild while a Node that it has rebuilt is dead', () => {
+    const scene = rolling('rebuild');
+    scene.pods.set('old-2', [pod({ controller: undefined })]).set('old-1', [pod({ controller: undefined })]);
+    scene.run(MINUTE).node('old-3').ready = false;
+    scene.pods.clear();
+    expect(scene.run(60 * MINUTE)).toMatchObject({ imageIds: [1, 1, 2], reasons: ['PoolHeldBack', 'OutOfDate'] });
+  });
+
   it('costs one Node if the former image is gone', () => {
     const scene = Object.assign(rolling('rebuild'), { badImages: [2] }).run(MINUTE);
     scene.rebuildRefusal = 'image not found';
     expect(scene.run(120 * MINUTE).nodes).toHaveLength(5);
     expect([scene.count('rebuildServer'), scene.record.halt]).toEqual([1, expect.stringContaining('image not found')]);
+    expect(scene.edit({ rollout: null }).run(MINUTE)).toMatchObject({
+      servers: { length: 3 },
+      reasons: ['ServerWithoutNode', 'OutOfDate'],
+    });
+  });
+
+  it('does not go on from a record that a backup has brought from another cluster', () => {
+    const scene = Object.assign(rolling('rebuild'), { badImages: [2] }).run(MINUTE);
+    scene.stored = scene.stored!.replace('"cluster":"us"', '"cluster":"them"');
+    expect(
+      scene
+        .edit({ rollout: null, min: 0 })
+        .run(60 * MINUTE)
+        .count('rebuildServer'),
+    ).toBe(1);
   });
 
   it('lifts its cordon and halts if Hetzner refuses', () => {

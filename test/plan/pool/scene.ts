@@ -111,8 +111,8 @@ export class Scene {
     const { pool } = this.definition;
     const { servers, nodes, now, volumes, refusedEvictions } = this;
     const stored = parseRecord(this.stored);
-    const members = membersOf(pool, { clusterId: 'us', servers, nodes }, stored?.rollout?.server.id);
-    const record = followEdit(stored, pool, members);
+    const members = membersOf(pool, { clusterId: 'us', servers, nodes }, stored);
+    const record = followEdit(stored, pool, members, 'us');
     for (const { architecture, reference } of unresolvedImages(pool, record))
       record.images[architecture] = this.images.findLast((one) => `${one.id}` === reference || reference in one.labels);
     const workloadOf = (name: string) => ({
@@ -128,7 +128,7 @@ export class Scene {
       self: { host: 'lotse' },
       workloads: new Map(nodes.map(({ name }) => [name, workloadOf(name)])),
       traffic: new Map(nodes.map(({ name }) => [name, this.traffic.get(name) ?? []])),
-      actions: this.actions.get(record.rollout?.server.id ?? 0) ?? [],
+      actions: record.rollout?.phase === 'rebuild' ? (this.actions.get(record.rollout.server.id) ?? []) : undefined,
       dateOf: (date) => date,
       randomSuffix: () => `${this.serial++}`,
       ...this.extra,
