@@ -225,6 +225,9 @@ describe('a Robot Node', () => {
   });
 
   it("is not deleted under another account's user", async () => {
+    // Its server was off in the test before, which took its target out.
+    await expect.poll(() => isShutDown('metal')).toBe(false);
+    await expect.poll(() => targetsOf(stack, 'web')).toHaveLength(2);
     await stack.lotse.stop();
     stack.sim.robot.user = '#ws+other';
     for (const { server_number } of stack.sim.robot.list()) stack.sim.robot.remove(server_number);

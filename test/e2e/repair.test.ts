@@ -22,6 +22,8 @@ const says = (name: string, text: string) =>
   expect.poll(async () => JSON.stringify((await statusOf(stack, `node/${name}`))?.problems)).toContain(text);
 const hasEvents = (name: string, ...reasons: string[]) =>
   expect.poll(() => eventReasons(stack, 'Node', name)).toEqual(expect.arrayContaining(reasons));
+const hasHealth = (name: string, status: string, reason: string) =>
+  expect.poll(async () => (await statusOf(stack, `node/${name}`))?.health).toMatchObject({ status, reason });
 const annotate = (name: string, annotations: object) => stack.kube.patchNode(name, { metadata: { annotations } });
 
 async function dies(name: string) {
@@ -50,6 +52,7 @@ it('fences a Node whose server is off, and lifts the taint once that runs and th
   stack.sim.servers.update(server.id, { status: 'off' });
   await stack.kube.setReady('halted', 'Unknown');
   await becomesFenced(stack, 'halted');
+  await hasHealth('halted', 'False', 'ServerOff');
   await expect.poll(() => metric(stack.lotse, 'lotse_node_repair_state', { name: 'halted', state: 'fenced' })).toBe(1);
 
   stack.sim.servers.update(server.id, { status: 'running' });
@@ -58,6 +61,7 @@ it('fences a Node whose server is off, and lifts the taint once that runs and th
   expect(await hasFence(stack, 'halted')).toBe(true);
   await evict();
   await becomesFenced(stack, 'halted', false);
+  await hasHealth('halted', 'True', 'Ready');
   await hasEvents('halted', 'NodeFenced', 'FenceLifted');
   expect(powerRequests(stack, server.id)).toEqual([]);
   await expect.poll(async () => (await reaches(stack, 'node/halted')).nextAttemptAt).toBeUndefined();
@@ -107,6 +111,7 @@ it('does not believe a kubelet that says it has been dead for an hour', async ()
   await stack.kube.patch('/api/v1/nodes/late/status', { status: { conditions } }, 'strategic');
   await says('late', 'has an ISO attached');
   expect(Date.now() - diedAt).toBeGreaterThanOrEqual(1000);
+  await hasHealth('late', 'False', 'NodeNotReady');
   expect(powerRequests(stack, server.id)).toEqual([]);
   await stack.kube.deleteNode('late');
 });
