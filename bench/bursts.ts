@@ -2,14 +2,8 @@
 import { EXCLUDE_LABEL, isUninitialized } from '../plan/node/marks.js';
 import { OPT_OUT } from '../plan/repair/marks.js';
 import { median, seconds, type Arena } from './arena.js';
-import type { Contender } from './contender.js';
+import type { Scene } from './scene.js';
 import { usageOf } from './usage.js';
-
-interface Scene {
-  arena: Arena;
-  contender: Contender;
-  sized: (count: number) => number;
-}
 
 const SELECTOR = 'load-balancer.hetzner.cloud/node-selector';
 const ENV = { HCLOUD_NETWORK_ROUTES_ENABLED: 'false', LOTSE_REPAIR: 'true', LOTSE_REPAIR_AFTER: '1s' };

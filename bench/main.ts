@@ -70,7 +70,7 @@ async function* play(stages: Stage[], enter: (stack: Stack) => Contender): Async
 for (const [, stages] of Object.entries(scenarios).filter(([name]) => only?.includes(name) ?? true)) {
   for (let run = 1; run <= runs; run++) {
     const players = [...entrants].flatMap(([role, enter]) => {
-      const own = stages.filter(({ withoutPeer }) => role !== 'peer' || !withoutPeer);
+      const own = stages.filter(({ without = [] }) => !without.includes(role));
       return own.length > 0 ? [play(own, enter)] : [];
     });
     for (let mode: unknown = 'in turn'; mode !== undefined;) {

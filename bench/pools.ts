@@ -2,7 +2,7 @@
 import { groupsFile, poolEnv, serversOfPool, setGroups } from '../testkit/pools/groups.js';
 import { startKubelets } from '../testkit/pools/kubelets.js';
 import { seconds, type Arena } from './arena.js';
-import type { Scene } from './scenarios.js';
+import type { Scene } from './scene.js';
 
 const REBUILT = 10;
 

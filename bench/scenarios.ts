@@ -1,22 +1,17 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { NodeOptions, ServiceOptions } from '../testkit/stack/manifests.js';
 import { INSTANT, median, REALISTIC, seconds, type Arena } from './arena.js';
-import type { Contender } from './contender.js';
+import { burstLeaves, outagesInBurst } from './bursts.js';
+import type { Role } from './contender.js';
+import { pools } from './pools.js';
+import type { Scene } from './scene.js';
 import type { Figures } from './table.js';
 import { usageOf } from './usage.js';
 
-/** One controller, on an API server and a simulator of its own. */
-export interface Scene {
-  arena: Arena;
-  contender: Contender;
-  /** A count of Nodes, Services or seconds, which `--scale` may shrink. */
-  sized: (count: number) => number;
-}
-
 export interface Stage {
   run: (scene: Scene) => Promise<Figures>;
-  /** HCCM would take many times as long as the whole run. */
-  withoutPeer?: boolean;
+  /** Who lacks the feature, or would take many times as long as the whole run. */
+  without?: Role[];
   /** The controllers go through it at the same time, and not in turn. */
   together?: boolean;
 }
@@ -210,10 +205,12 @@ async function restartAndGrow({ arena, contender, sized }: Scene): Promise<Figur
 export const scenarios: Record<string, Stage[]> = {
   small: [{ run: oneNode }, { run: oneLoadBalancer }, { run: recovery }],
   fleet: [{ run: buildFleet }, { run: idle, together: true }, { run: restartAndGrow }],
-  thousand: [{ run: thousandNodes, withoutPeer: true }],
+  thousand: [{ run: thousandNodes, without: ['peer', 'release'] }],
   hundred: [
     { run: hundredNodes },
-    { run: twentyServices, withoutPeer: true },
-    { run: twoHundredServices, withoutPeer: true },
+    { run: twentyServices, without: ['peer'] },
+    { run: twoHundredServices, without: ['peer'] },
   ],
+  bursts: [outagesInBurst, burstLeaves].map((run) => ({ run, without: ['peer', 'release'] })),
+  pools: [{ run: pools, without: ['peer', 'release'] }],
 };

@@ -2,6 +2,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { waitFor, type Stack, type StackOptions } from '../stack/index.js';
 import { addHccmDeployment } from './hccm.js';
+import { poolScene } from './pool-scene.js';
 
 export interface Scene {
   /** Under docs/, if the page is not `guides/<the scene's name>.md`. */
@@ -30,6 +31,7 @@ export const scenes: Record<string, Scene> = {
   'shared-load-balancer': plain,
   'udp-floating-ip': plain,
   'robot-vswitch': { env: { HCLOUD_NETWORK_ROUTES_ENABLED: 'false' }, withRobot: true, before: type },
+  pool: poolScene,
   'dead-node': { ...plain, stack: { chartValues: { repair: { enabled: true } } }, before: killNodes },
   uninstall: { ...plain, before: leaveThingsBehind },
 };
