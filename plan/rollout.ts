@@ -127,8 +127,8 @@ export function hasPhase<Name extends string>(rollout: { phases: Record<Name, un
 }
 
 function startTimer(phase: string, began: number, { now, timeout, resumedAt = began }: Clock): Timer {
-  // A leader whose clock ran ahead may have stored a time in the future, which would put the deadline out of reach.
-  const since = Math.min(Math.max(began, resumedAt), now);
+  // After the clock has stepped back, either time may lie in the future, which would put the deadline out of reach.
+  const since = Math.min(Math.max(began, resumedAt <= now ? resumedAt : began), now);
   const deadline = since + timeout;
   const isOverdue = now >= deadline;
   // After a third of the time that has passed, so that a wait of five minutes costs some twenty readings.

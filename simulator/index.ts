@@ -13,8 +13,8 @@ import { RobotApi } from './robot/api.js';
 import { defaultSettings, type Settings } from './settings.js';
 
 export type { Certificate } from './cloud/certificates.js';
+export type { Probe } from './cloud/check-faults.js';
 export type { FloatingIp } from './cloud/floating-ips.js';
-export type { Probe } from './cloud/health.js';
 export type { Network } from './cloud/networks.js';
 export type { PrimaryIp } from './cloud/primary-ips.js';
 export type { Listener, Route } from './cloud/records.js';

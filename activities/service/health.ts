@@ -6,7 +6,7 @@ import { messageOf } from '../../lib/errors.js';
 import { metrics } from '../../lib/metrics.js';
 import { toWallTime } from '../../lib/time.js';
 import { pauseOn } from '../../plan/pause.js';
-import { stateOf } from '../../plan/problem.js';
+import { wrongProject } from '../../plan/problem.js';
 import { addressHealth } from '../../plan/service/address/health.js';
 import { announcedBy, planHealthEvents, type Announced } from '../../plan/service/health-events.js';
 import { healthOf } from '../../plan/service/load-balancer/health.js';
@@ -26,6 +26,9 @@ interface Known {
   /** Whether the Service's workflow is known to show the note. */
   isShown?: boolean;
 }
+
+/** The reasons with which a sweep says that it could not see a Service's load balancer. */
+const READ_FAILURES = ['SweepFailed', 'SyncLoadBalancerFailed', wrongProject.reason];
 
 /** By the UID of the Service. */
 const memories = new WeakMap<Context, Map<string, Known>>();
@@ -52,7 +55,7 @@ export async function publishAllHealth(context: Context, survey: Survey, workflo
   // A load balancer that could not be read is not one that is missing.
   const services = survey.findings.filter(
     ({ subject, loadBalancer, problems }) =>
-      subject?.kind === 'Service' && (loadBalancer ?? stateOf(problems) !== 'failed'),
+      subject?.kind === 'Service' && (loadBalancer ?? !problems.some(({ reason }) => READ_FAILURES.includes(reason))),
   );
   await Promise.all(
     services.map(async ({ workflowId, key, loadBalancer, changes }) => {

@@ -34,6 +34,8 @@ const listenerEdit = progressSchema
     /** The listener's risky fields before the edit. */
     before: z.record(z.string(), z.unknown()),
     edit: z.string().optional(),
+    /** The port in `before` that is checked was the Service's `healthCheckNodePort`. */
+    checkedHealthPort: z.literal(true).optional(),
     /** The same as `edit`, while the listener is to be as it was before. */
     undone: z.string().optional(),
     /** The port had no healthy target when this try began. */

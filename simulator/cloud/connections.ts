@@ -1,5 +1,6 @@
 // Clients of one port of a load balancer. No packet is sent: each connection is only counted.
-import { healthOf, probeOf, reachesServer, runChecks, type Probe } from './health.js';
+import type { Probe } from './check-faults.js';
+import { healthOf, probeOf, reachesServer, runChecks } from './health.js';
 import type { Project } from './project.js';
 import type { LoadBalancerRecord } from './records.js';
 import { expand } from './target-addresses.js';

@@ -1,28 +1,8 @@
 // Health checks. Nothing runs in the background: they are brought up to date around each change and each look.
+import type { Probe } from './check-faults.js';
 import type { Project } from './project.js';
-import type { Check, Health, Listener, LoadBalancerRecord, Member, ServerRecord } from './records.js';
+import type { Check, Health, Listener, LoadBalancerRecord, Member } from './records.js';
 import { expand, isPrivateTarget } from './target-addresses.js';
-
-/** One check of one target on one port, as a test sees it when it decides whether the check fails. */
-export interface Probe {
-  loadBalancer: { id: number; name: string; location: string };
-  /** With the check's own port, protocol and path, the destination port, and whether PROXY protocol is on. */
-  listener: Listener;
-  /** Absent for an IP target. */
-  server?: Pick<ServerRecord, 'id' | 'name' | 'labels' | 'status'>;
-  ip: string;
-  /** The network that the check goes through. Absent if it takes the public way. */
-  network?: number;
-  /** Set if the server is a target because this label selector matches it. */
-  selector?: string;
-}
-
-export type CheckFailure = Omit<Health, 'status'>;
-
-export interface CheckFault {
-  fails: (probe: Probe) => boolean;
-  failure: CheckFailure;
-}
 
 /** What Hetzner reports. `selector` is the label selector that brought the member in. */
 export function healthOf(

@@ -1,6 +1,7 @@
 import type { Action } from '../cloud/actions.js';
+import type { CheckFailure, Probe } from '../cloud/check-faults.js';
 import { ConnectionStream, type StreamOptions } from '../cloud/connections.js';
-import { withChecks, type CheckFailure, type Probe } from '../cloud/health.js';
+import { withChecks } from '../cloud/health.js';
 import type { ListenerRequest } from '../cloud/listeners.js';
 import { loadBalancerOperations } from '../cloud/load-balancer-operations.js';
 import {

@@ -131,6 +131,10 @@ describe('a rollout', () => {
     expect(advance(replace, progress!, {}, { now: now + timeout, timeout }).timedOut).toBe('create');
   });
 
+  it('ignores the end of a pause that lies in the future, which would move the start with every plan', () => {
+    expect(at(MINUTE, 'create', {}, START + 60 * MINUTE).progress?.since).toBe(START);
+  });
+
   it.each(['verify', 'constructor'])('ends at the unknown stored phase %s', (phase) => {
     expect(at(0, phase)).toEqual({ steps: [], problems: [] });
   });

@@ -103,7 +103,7 @@ export function planTargets(
   const makesRoom = free.length === 0 && current.length >= limit && chosen.length > 0;
   const first = makesRoom ? firstToMakeRoom(guarded, replacement) : undefined;
   const exchanges = addAndRemove(targets, chosen, first ? [first] : free, limit);
-  const waiting = planReplacement(guarded, replacement);
+  const waiting = planReplacement(guarded, replacement, free.length > 0);
 
   const switches = switchesOf(targets, chosen);
   const isAdding = exchanges.some(({ kind }) => kind === 'addTarget');

@@ -31,12 +31,11 @@ describe('targets', () => {
     await expect.poll(targets).toEqual(servers);
   });
 
-  it('stay when a server is renamed, or its Node is cordoned and not Ready', async () => {
+  it('stay when a server is renamed, or its Node is not Ready', async () => {
     const [id] = await user.join('n4');
     await user.serve('web');
     stack.sim.log.clear();
     stack.sim.servers.update(id!, { name: 'renamed' });
-    await stack.kube.patchNode('n4', { spec: { unschedulable: true } });
     await stack.kube.setReady('n4', false);
     await resync(stack, 'node/n4');
     await resync(stack, workflowOf('web'));

@@ -4,6 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { SCALE_DOWN_TAINT, SHUTDOWN_TAINT } from '../../../plan/node/marks.js';
 import { targetStateOf } from '../../../plan/service/load-balancer/node-target.js';
 import { recordCondition } from '../../../plan/service/record.js';
+import { service } from '../load-balancer/fixtures.js';
 import { worldOf } from './balancer-model.js';
 import { check } from './check.js';
 import { MINUTE, Site } from './traffic-model.js';
@@ -197,6 +198,16 @@ describe('a Node', () => {
     const site = new Site({ 'node-selector': '' }).editNode(1, cordoned);
     expect([site.targets, site.editNode(1, { cordoned: false }).targets]).toEqual([['2', '3'], ALL.slice(0, 3)]);
   });
+});
+
+test('an older Service that is still joining a shared load balancer does not stop its drains', () => {
+  const site = cluster();
+  const { state } = site;
+  state.services.push(service({ 'lotse/shared': 'edge', type: 'lb21' }, { name: 'zoo', ports: [81], createdAt: 1 }));
+  site.wait(0).pass(MINUTE);
+  site.failing(({ loadBalancer, listener }) => loadBalancer.id === 2 && listener.port === 80);
+  site.edit({ 'lotse/shared': 'edge', 'lotse/move': 'true' }).pass(MINUTE).editNode(1, cordoned).pass(MINUTE);
+  expect(state.loadBalancers.map(({ targets }) => targets.length)).toEqual([3, 3]);
 });
 
 test('a pool learns where a Node stands', () => {

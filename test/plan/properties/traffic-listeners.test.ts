@@ -87,11 +87,17 @@ test('a node port that the Service has lost is never restored', () => {
 
 test('nor is a healthCheckNodePort that it has lost', () => {
   const site = new Site();
-  site.state.services[0]!.healthCheckNodePort = 32000;
-  expect(listenerOf(site.edit({ 'lotse/local-traffic': 'true' }).pass(2 * MINUTE)).checkPort).toBe(32000);
+  site.state.services[0]!.healthCheckNodePort = 9000;
+  expect(listenerOf(site.edit({ 'lotse/local-traffic': 'true' }).pass(2 * MINUTE)).checkPort).toBe(9000);
   site.state.services[0]!.healthCheckNodePort = undefined;
-  site.failing(({ listener }) => listener.checkPort !== 32000).edit({});
+  site.failing(({ listener }) => listener.checkPort !== 9000).edit({});
   expect([listenerOf(site.pass(MINUTE)).checkPort, site.writes.length]).toEqual([30080, 1]);
+});
+
+test('a check of /healthz on a port that an annotation named is restored', () => {
+  const own = { 'health-check-protocol': 'http', 'health-check-http-path': '/healthz', 'health-check-port': '30254' };
+  const site = new Site(own).failing(({ listener }) => listener.checkPort === 81).edit({ 'health-check-port': '81' });
+  expect(listenerOf(site.pass(MINUTE)).checkPort).toBe(30254);
 });
 
 test('with lotse/roll-back "false" it is named at once, and stays', () => {

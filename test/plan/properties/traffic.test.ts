@@ -53,6 +53,19 @@ describe('a selector that matches no Node', () => {
     expect(site.edit({ 'lotse/allow-empty': 'true' }).targets).toEqual([]);
   });
 
+  test('keeps them through a restart of their pods, but not one that was unhealthy before', () => {
+    const site = new Site().failing(({ server }) => server === 2);
+    expect(site.pass(MINUTE).edit(typo).targets).toEqual(['1']);
+    expect(
+      site
+        .failing(() => true)
+        .pass(MINUTE)
+        .edit({ 'lotse/labels': 'a=b' }).targets,
+    ).toEqual(['1']);
+    site.failing(() => false).edit({ 'node-selector': 'side=right' });
+    expect([site.pass(MINUTE).targets, site.record.replacing]).toEqual([['3', '4'], undefined]);
+  });
+
   test('empties the load balancer with LOTSE_KEEP_LAST_TARGETS=false', () => {
     expect(new Site({}, { keepLastTargets: false }).edit(typo).targets).toEqual([]);
   });

@@ -10,7 +10,7 @@ import type { Group } from '../group.js';
 import { isPrivate } from './health.js';
 
 export interface RolloutContext {
-  /** How far the rollouts have come. For a shared load balancer, the oldest member keeps that. */
+  /** How far the rollouts have come. For a shared load balancer, its oldest member keeps that. */
   record: AppliedRecord;
   /** Only that member's whole passes begin, advance and undo a rollout. Others just keep out of its way. */
   leads: boolean;
@@ -38,12 +38,16 @@ export function rolloutContext(
   world: Pick<BalancerView, 'now' | 'pauses' | 'policy' | 'network'>,
   pass: SyncProgress & { isPartner?: boolean },
 ): RolloutContext {
-  const { record, service } = group.oldest;
+  const { subject, members } = group;
+  // A Service that is still joining a shared load balancer may be the oldest member, but its record is about its own.
+  const isJoining = pass.isPartner === true && members.length > 1;
+  const settled = members.find((one) => one.record.loadBalancer === id && !(isJoining && one === subject));
+  const { record, service } = settled ?? group.oldest;
   const { undone } = record;
   const edit = editOf(group, world);
   const isRetry = asksForRetry(pass);
   const { nodesOnly, isPartner = false } = pass;
-  const isKeeper = service.uid === group.subject.service.uid && !isPartner;
+  const isKeeper = service.uid === subject.service.uid && !isPartner;
   const leads = isKeeper && !nodesOnly;
   const keepsRecord = leads || (isKeeper && record.loadBalancer === id);
 

@@ -13,7 +13,15 @@ import type { Group } from '../group.js';
 import type { ListenerUpdate } from '../listener-settings.js';
 import { silently, type RolloutContext, type RolloutPlan } from './context.js';
 import { roundOfChecks, serves } from './health.js';
-import { describeEdit, editedFields, isRisky, restorable, riskyPart, undoing } from './risky-fields.js';
+import {
+  checksHealthPort,
+  describeEdit,
+  editedFields,
+  isRisky,
+  restorable,
+  riskyPart,
+  undoing,
+} from './risky-fields.js';
 
 /** How often an edit that failed is tried again because the pods have been replaced. */
 const MAX_RETRIES = 2;
@@ -120,7 +128,8 @@ export function planListenerEdits(
     if (!ownPorts.includes(port)) {
       // An unpublished load balancer gets an edit after the live one has stayed healthy with it.
       const isWatched = members.some(({ record }) => record.edits?.[port]);
-      const mustWait = isWatched || (!context.isPartner && serves(loadBalancer.targets, [port]));
+      const isLive = !context.isPartner || members.length > 1;
+      const mustWait = isWatched || (isLive && serves(loadBalancer.targets, [port]));
       return isPending(asked) && mustWait ? { ...asked, differing: [] } : asked;
     }
     const wasAnothers = members.some((member) => member !== spec && forwardsTo(member, current));
@@ -129,7 +138,7 @@ export function planListenerEdits(
     const facts = { loadBalancer, current, asked, spec, pods: pods.map((id) => id.slice(-8)), context };
     const edit = nextTry(facts, spec.record.edits?.[port]);
     if (!edit) return asked;
-    const undo = undoing(asked, current, restorable(edit.before, asked.listener, spec.service));
+    const undo = undoing(asked, current, restorable(edit, asked.listener, spec.service));
     const { progress, steps, problems: found } = advance(editListener, edit, { ...facts, edit, undo }, context.clock);
     const update = steps.find((step) => 'differing' in step);
     if (progress) edits[port] = { ...edit, ...progress, undone: update && context.edit };
@@ -143,12 +152,13 @@ export function planListenerEdits(
 
 /** The stored try, or a new one. Undefined if there is nothing to watch. */
 function nextTry(facts: Omit<Situation, 'edit' | 'undo'>, stored: Edit | undefined): Edit | undefined {
-  const { asked, current, pods, context } = facts;
+  const { asked, current, spec, pods, context } = facts;
   const sample = pods.length > 0 ? pods.slice(0, MAX_PODS) : undefined;
   const start = (retries?: number, since = context.clock.now): Edit => ({
     phase: 'editing',
     since,
     before: stored?.before ?? riskyPart(current),
+    checkedHealthPort: stored ? stored.checkedHealthPort : checksHealthPort(current, spec.record) || undefined,
     edit: context.edit,
     wasDown: isUp(facts) ? undefined : true,
     retries,

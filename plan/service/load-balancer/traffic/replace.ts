@@ -7,7 +7,7 @@ import { targetKey, type Change } from '../../changes.js';
 import { rollBackStep } from '../../roll-back.js';
 import type { Candidate, Candidates } from '../candidates.js';
 import type { RolloutContext, RolloutPlan } from './context.js';
-import { healthyPorts, isDispensable, isPrivate, serves } from './health.js';
+import { healthyPorts, isDispensable, isHealthy, isPrivate, serves } from './health.js';
 
 export interface Replacement {
   /** The targets that the load balancer is to have. */
@@ -24,7 +24,7 @@ interface Situation extends Replacement {
 }
 
 /** It has no steps of its own: it holds back removals that the plan for the targets would otherwise make. */
-const replaceTargets: Rollout<Situation, Change, 'awaitingSuccessor' | 'keepingOld'> = {
+const replaceTargets: Rollout<Situation, Change, 'awaitingSuccessor' | 'keepingOld' | 'keepingLast'> = {
   name: 'replaceTargets',
   phases: {
     awaitingSuccessor: {
@@ -41,6 +41,8 @@ const replaceTargets: Rollout<Situation, Change, 'awaitingSuccessor' | 'keepingO
     },
     // Nothing was taken away, so there is nothing to put back. The sweep notices if a successor turns healthy after all.
     keepingOld: { isDone: ({ kept }) => kept.length === 0, next: 'end', report: successorsUnhealthy },
+    // No Node is selected at all. The targets that were healthy then stay, even through a restart of their pods.
+    keepingLast: { isDone: ({ kept }) => kept.length === 0, next: 'end', report: nothingSelected },
   },
 };
 
@@ -55,8 +57,9 @@ export function targetsToKeep(surplus: Target[], replacement: Replacement, keeps
   return surplus.filter((target) => {
     // The target of a Node that is deleted, or excluded from all load balancers, goes at once.
     if (!holders.has(targetKey(target)) && target.kind !== 'selector') return false;
-    const isGuarded = chosen.length === 0 ? keepsLast : context.clock.timeout > 0;
-    return isGuarded && !serves(successors, healthyPorts(target));
+    if (chosen.length > 0) return context.clock.timeout > 0 && !serves(successors, healthyPorts(target));
+    const mayTurnHealthy = target.health?.some(({ status }) => status === 'unknown') === true;
+    return keepsLast && (isHealthy(target) || mayTurnHealthy || context.record.replacing?.phase === 'keepingLast');
   });
 }
 
@@ -66,20 +69,23 @@ export function firstToMakeRoom(kept: Target[], { chosen, present }: Replacement
   return hasSuccessor ? undefined : kept.find((target) => isDispensable(target, kept));
 }
 
-/** Says why targets are kept, and waits for their successors. */
-export function planReplacement(kept: Target[], replacement: Replacement): RolloutPlan {
+/** Says why targets are kept, and waits for their successors. `isRemoving`: other unwanted targets are about to go. */
+export function planReplacement(kept: Target[], replacement: Replacement, isRemoving: boolean): RolloutPlan {
   const { leads, record, edit, clock } = replacement.context;
-  const situation = { ...replacement, kept };
-  const none = { changes: [], problems: [], record: { replacing: undefined } };
-  if (!leads) return none;
-  if (kept.length > 0 && replacement.chosen.length === 0) {
-    const message = `${namesOfKept(situation)}: no longer selected, but the last healthy targets stay: correct ${annotations.nodeSelector.key}, or set ${annotations.allowEmpty.key} to "true"`;
-    return { ...none, problems: [blocked('LastTargetsKept', message)] };
-  }
+  if (!leads) return { changes: [], problems: [], record: {} };
+  const first = replacement.chosen.length === 0 ? 'keepingLast' : 'awaitingSuccessor';
+  const stored = record.replacing;
+  const goesOn = stored?.edit === edit && (stored.phase === 'keepingLast') === (first === 'keepingLast');
+  const start = goesOn ? stored : { phase: first, since: clock.now };
+  const { progress, steps, problems } = advance(replaceTargets, start, { ...replacement, kept }, clock);
+  // Once `keepingLast` is stored, every unwanted target stays, so the unhealthy ones must have gone by then.
+  const isStored = progress && !(progress.phase === 'keepingLast' && isRemoving && stored?.phase !== 'keepingLast');
+  return { changes: steps, problems, record: { replacing: isStored ? { ...progress, edit } : undefined } };
+}
 
-  const stored = record.replacing?.edit === edit ? record.replacing : { phase: 'awaitingSuccessor', since: clock.now };
-  const { progress, steps, problems } = advance(replaceTargets, stored, situation, clock);
-  return { changes: steps, problems, record: { replacing: progress && { ...progress, edit } } };
+function nothingSelected(situation: Situation): Problem {
+  const message = `${namesOfKept(situation)}: no longer selected, but the last healthy targets stay: correct ${annotations.nodeSelector.key}, or set ${annotations.allowEmpty.key} to "true"`;
+  return blocked('LastTargetsKept', message);
 }
 
 function namesOfKept({ kept, holders }: Situation): string {

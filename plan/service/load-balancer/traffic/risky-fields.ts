@@ -2,6 +2,7 @@
 import type { Listener } from '../../../../hetzner/load-balancer.js';
 import type { Service } from '../../../../kube/objects.js';
 import { annotations } from '../../annotations.js';
+import type { AppliedRecord } from '../../record.js';
 import { differingFields, withDefaults, type ListenerUpdate } from '../listener-settings.js';
 
 /** Each with what sets it. */
@@ -21,9 +22,6 @@ const RISKY = {
 
 type RiskyField = keyof typeof RISKY;
 export type RiskyPart = Partial<Pick<Listener, RiskyField>>;
-
-/** Kubernetes' default range. */
-const NODE_PORTS = { first: 30000, last: 32767 };
 
 export function isRisky(field: string): field is RiskyField {
   return field in RISKY;
@@ -56,14 +54,23 @@ export function describeEdit(before: RiskyPart, listener: Listener): string {
  * As much of `before` as may be restored. Kubernetes may have given a node port that the Service has lost to another
  * Service, whose pods would then get the traffic or answer the checks.
  */
-export function restorable(before: RiskyPart, wanted: Listener, service: Service): RiskyPart {
+export function restorable(
+  { before, checkedHealthPort }: { before: RiskyPart; checkedHealthPort?: true },
+  wanted: Listener,
+  { healthCheckNodePort }: Service,
+): RiskyPart {
   const { destinationPort } = wanted;
   if (before.checkPort === before.destinationPort) return { ...before, destinationPort, checkPort: destinationPort };
-
-  const { checkPort = 0, checkPath } = before;
-  const isHealthPort = checkPath === '/healthz' && checkPort >= NODE_PORTS.first && checkPort <= NODE_PORTS.last;
-  if (!isHealthPort || checkPort === service.healthCheckNodePort) return { ...before, destinationPort };
+  if (!checkedHealthPort || before.checkPort === healthCheckNodePort) return { ...before, destinationPort };
   return { ...riskyPart(wanted), proxyProtocol: before.proxyProtocol ?? false };
+}
+
+/** The Service may have lost that port by now, but any other would have been named in an annotation that is on record. */
+export function checksHealthPort(
+  { checkPort, checkPath }: Listener,
+  { annotations: inForce = {} }: AppliedRecord,
+): boolean {
+  return checkPath === '/healthz' && !Object.values(inForce).includes(String(checkPort));
 }
 
 /** The update that makes the harmless part of `update`, and restores the rest. */

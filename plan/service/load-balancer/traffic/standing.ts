@@ -103,7 +103,7 @@ export function standingsOf({ loadBalancer, candidates, group, world }: Drains, 
 /** A label selector has no Node, and is left to Hetzner's checks. */
 function membersOf(candidates: Candidate[], targets: Target[], spared: string[], context: RolloutContext): Member[] {
   const present = new Map(targets.map((target) => [targetKey(target), target]));
-  const stored = context.isPartner ? undefined : context.record.drains?.targets;
+  const stored = context.record.drains?.targets;
   return candidates.flatMap(({ node, target, fault, isReady = true }) => {
     if (node === undefined) return [];
     const key = targetKey(target);
