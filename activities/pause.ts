@@ -56,10 +56,10 @@ export async function watchPauses(context: Context, ownLease: string | undefined
   followAnnotation(context, state, 'Node', cluster.nodes);
   followAnnotation(context, state, 'Service', cluster.services);
 
-  const loss = `Lotse may not list the Namespace kube-system, so ${PAUSED_ANNOTATION} on it has no effect: grant that`;
-  const followCluster = (): void => followAnnotation(context, state, 'Namespace', cluster.kubeSystem);
+  const warningIfRefused = `Lotse may not list the Namespace kube-system, so ${PAUSED_ANNOTATION} on it has no effect: grant that`;
+  const onListed = (): void => followAnnotation(context, state, 'Namespace', cluster.kubeSystem);
   await Promise.all([
-    watchIfPermitted(context, cluster.kubeSystem, loss, followCluster, stop),
+    watchIfPermitted(context, cluster.kubeSystem, { attempts: Infinity, warningIfRefused, onListed }, stop),
     // An observer is meant to run beside HCCM.
     controllers.observe ? undefined : watchHccm(context, state, ownLease, stop),
   ]);
@@ -103,21 +103,29 @@ function watchHccm(context: Context, state: Watched, ownLease: string | undefine
     } else log.warn(hccmIsRunning(pod).message);
     context.wake('sweep', 'change');
   };
-  const follow = (): void => {
+  const onListed = (): void => {
     update();
     pods.onChange((before, after) => (before?.hccm ?? after?.hccm) && update());
     cluster.nodes.onChange((before, after) => before?.ready !== after?.ready && update());
   };
-  const loss = 'Lotse may not list the pods of kube-system, so it would not notice a running HCCM: grant that';
-  return watchIfPermitted(context, pods, loss, follow, stop);
+  const warningIfRefused =
+    'Lotse may not list the pods of kube-system, so it would not notice a running HCCM: grant that';
+  // A list that keeps failing must not keep new Nodes tainted.
+  return watchIfPermitted(context, pods, { attempts: 3, warningIfRefused, onListed }, stop);
 }
 
-/** Resolves after the first list, or once Kubernetes has refused it. A permission that is granted later is picked up. */
+interface Watching {
+  /** How often a list that fails is tried before Lotse starts its work without it. */
+  attempts: number;
+  warningIfRefused: string;
+  onListed: () => void;
+}
+
+/** Resolves after the first list, or once Kubernetes has refused it. It goes on trying, so a permission may come later. */
 async function watchIfPermitted<T extends KubeObject>(
   { log }: Context,
   store: Store<T>,
-  warningIfRefused: string,
-  onListed: () => void,
+  { attempts, warningIfRefused, onListed }: Watching,
   stop: AbortSignal,
 ): Promise<void> {
   const list = (): Promise<boolean | undefined> =>
@@ -125,8 +133,9 @@ async function watchIfPermitted<T extends KubeObject>(
       log.warn({ error: messageOf(error) }, 'Cannot tell yet whether writes must be held back');
       return undefined;
     });
-  let isListed: boolean | undefined;
-  while (!stop.aborted && (isListed = await list()) === undefined) await sleep(SECOND, stop);
+  let isListed = await list();
+  for (let attempt = 1; isListed === undefined && attempt < attempts && !stop.aborted; attempt++)
+    isListed = await sleep(SECOND, stop).then(list);
   if (isListed === false) log.warn(warningIfRefused);
 
   void (async () => {

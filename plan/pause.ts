@@ -40,8 +40,8 @@ const KUBERNETES_ONLY = [
 
 /** Steps that end an outage. HCCM knows nothing of them, so it cannot undo them. */
 const ENDS_OUTAGE = ['assignAddress', 'powerOn'];
-/** Steps that only keep Lotse's own notes, or finish a repair. HCCM touches none of that. */
-const OWN_NOTES = ['note', 'noteServer', 'liftTaint', 'endRepair'];
+/** Steps that a failover or a repair needs on the way, or that only keep Lotse's notes. HCCM touches none of that. */
+const UNKNOWN_TO_HCCM = ['unassignAddress', 'note', 'noteServer', 'liftTaint', 'endRepair'];
 
 /** The pause that an object's own annotation asks for. A bad value pauses too: a typing error must not cost the protection. */
 export function pauseOn(kind: Pausable, object: KubeObject | undefined): Problem | undefined {
@@ -78,7 +78,7 @@ export function generalPause({ observing, kubeSystem, hccmPod }: Pauses, ...kind
   if (observing) return observeMode;
   const passesPause = kinds.every((kind) => KUBERNETES_ONLY.includes(kind));
   const passesHccm =
-    kinds.some((kind) => ENDS_OUTAGE.includes(kind)) || kinds.every((kind) => OWN_NOTES.includes(kind));
+    kinds.some((kind) => ENDS_OUTAGE.includes(kind)) || kinds.every((kind) => UNKNOWN_TO_HCCM.includes(kind));
   return clusterPause({
     observing,
     kubeSystem: passesPause ? undefined : kubeSystem,

@@ -40,6 +40,8 @@ test.each([
   [['fence'], 'HccmIsRunning'],
   [['note'], undefined],
   [['powerOn'], undefined],
+  [['unassignAddress'], undefined],
+  [['unassignAddress', 'deleteAddress'], 'HccmIsRunning'],
   [['assignAddress', 'publish'], undefined],
 ])('while HCCM runs, the steps %j are held back by %s', (kinds, reason) => {
   expect(generalPause({ observing: false, hccmPod: 'kube-system/hccm' }, ...kinds)?.reason).toBe(reason);

@@ -28,6 +28,8 @@ export class Journal {
   private readonly saving = new Mutex();
   private readonly startedAt = new Date().toISOString();
   private lastError?: unknown;
+  /** The time of the oldest record that was kept when older ones had to be dropped. */
+  private completeSince?: string;
 
   constructor(
     private readonly pages: Pages,
@@ -50,7 +52,7 @@ export class Journal {
     // First, or a record that is stored meanwhile would be in neither place.
     const unsaved = [...this.unsaved];
     const { records, knownSince = this.startedAt } = await historyOf(await this.readPages(), unsaved, this.retention);
-    return { records, knownSince };
+    return { records, knownSince: this.completeSince ?? knownSince };
   }
 
   async lastSaved(): Promise<Saved> {
@@ -83,10 +85,16 @@ export class Journal {
       } catch (error) {
         if (this.lastError === undefined) this.warnOf(error);
         this.lastError = error;
-        this.unsaved = new Set([...this.unsaved].slice(-MAX_UNSAVED));
+        if (this.unsaved.size > MAX_UNSAVED) this.dropOldest();
       }
       return this.lastError === undefined;
     });
+  }
+
+  private dropOldest(): void {
+    const kept = [...this.unsaved].slice(-MAX_UNSAVED);
+    this.unsaved = new Set(kept);
+    this.completeSince = kept[0]?.at;
   }
 
   private warnOf(error: unknown): void {

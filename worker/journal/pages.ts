@@ -108,9 +108,16 @@ export class Pages {
   }
 }
 
+/** A line that is no record is passed over, so that it does not hide the others. */
 export async function recordsOn(page: Page): Promise<WriteRecord[]> {
   const lines = (await textOf(page)).toString().split('\n').slice(0, -1);
-  return lines.map((line) => recordSchema.parse(JSON.parse(line)));
+  return lines.flatMap((line) => {
+    try {
+      return recordSchema.parse(JSON.parse(line));
+    } catch {
+      return [];
+    }
+  });
 }
 
 /** A file that is damaged counts as empty, or nothing could ever be stored again. */
