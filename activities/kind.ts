@@ -25,8 +25,8 @@ export interface Kind<Activities extends object = object> {
   watch?: (context: Context, stop: AbortSignal) => Promise<void> | void;
   /** What others write to an object and Lotse reads. A change of it cuts the wait after a failure short. */
   inputs?: (clients: Clients, key: string) => unknown;
-  /** Whether this object is woken before all others. */
-  goesFirst?: (clients: Clients, key: string) => boolean;
+  /** Decides the order in which objects are woken. It is `normal` by default. */
+  priority?: (clients: Clients, key: string) => Priority;
   /** Adds what it would change, changing nothing. The sweep and `lotse plan` share it. */
   survey?: (clients: Clients, survey: Survey) => Promise<void>;
   /** Sets its own metrics after a sweep. */

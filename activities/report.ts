@@ -46,8 +46,6 @@ export interface ActivityInput {
 
 /** How new a pass's knowledge of Hetzner must be. The activities of one pass hand it on, and so share their reads. */
 export interface Reading {
-  /** Another process has other caches and another clock. */
-  process: string;
   startedAt: number;
   since: number;
 }

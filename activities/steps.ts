@@ -1,11 +1,8 @@
 // What every activity that takes steps does in the same way.
-import { randomUUID } from 'node:crypto';
 import { CloudError } from '../hetzner/errors.js';
 import { monotonicNow, SECOND } from '../lib/time.js';
 import type { Change, Refusal, Step } from '../plan/step.js';
 import type { Reading, StepRef, StepRequest } from './report.js';
-
-const PROCESS = randomUUID().slice(0, 8);
 
 /** How long a reading counts as fresh for the removals that follow it. */
 const FRESH_FOR = 2 * SECOND;
@@ -17,14 +14,12 @@ export class Superseded extends Error {}
 
 /** The reading of the reconcile under way, or a new one that accepts whatever was read after `since`. */
 export function readingFor({ reading }: Pick<StepRequest, 'reading'>, since: number): Reading {
-  if (reading?.process === PROCESS) return { ...reading };
-  const now = monotonicNow();
-  return { process: PROCESS, startedAt: now, since: reading ? now : since };
+  return reading ? { ...reading } : { startedAt: monotonicNow(), since };
 }
 
 /** Whether this activity is the first of its reconcile in this process. */
 export function isFirstLook({ reading }: Pick<StepRequest, 'reading'>): boolean {
-  return reading?.process !== PROCESS;
+  return reading === undefined;
 }
 
 /** For a step with `needs.freshReading`: makes older answers count as stale for the rest of the reconcile. */

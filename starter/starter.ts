@@ -20,7 +20,7 @@ export class Starter {
     const subjects = {
       summary: (id: string) => this.kindOf(id)?.summary,
       revision: (id: string) => this.revision(id),
-      goesFirst: (id: string) => this.kindOf(id)?.goesFirst?.(parts, parseWorkflowId(id).key) ?? false,
+      priority: (id: string) => this.kindOf(id)?.priority?.(parts, parseWorkflowId(id).key) ?? 'normal',
     };
     this.context = { ...parts, wake: new Waker(client, subjects, parts.log, stop).wake };
   }

@@ -5,6 +5,7 @@ import { addCauses, RESYNC } from '../lib/causes.js';
 import { messageOf } from '../lib/errors.js';
 import { metrics } from '../lib/metrics.js';
 import { pause, SECOND } from '../lib/time.js';
+import type { Priority } from '../lib/work.js';
 import { parseWorkflowId, RUN_FORMAT, TASK_QUEUE } from '../lib/workflow-ids.js';
 import type { WakeUp } from '../workflows/messages.js';
 
@@ -17,25 +18,26 @@ interface Pending {
 
 const strength: Record<Urgency, number> = { drift: 0, targets: 1, change: 2, resync: 3 };
 
-/** More at once only delays the first activity of a burst. */
-const CONCURRENCY = 10;
+/** How many wake-ups of a burst are in Temporal's queues at once. Work that ends an outage waits behind that many. */
+const CONCURRENCY = 5;
 const DEADLINE = 5 * SECOND;
+const CATCH_UP_DEADLINE = 2 * SECOND;
 
 export interface Subjects {
   /** For the Temporal UI. */
   summary: (workflowId: string) => string | undefined;
   revision: (workflowId: string) => string;
-  /** Whether this wake-up goes before the ordinary ones. */
-  goesFirst: (workflowId: string) => boolean;
+  priority: (workflowId: string) => Priority;
 }
 
 /** Keeps each wake-up until Temporal has taken it. Several for one workflow become one. */
 export class Waker {
-  /** In the order in which they are served. A Service whose targets or address must move may be ending an outage. */
-  private readonly queues = {
-    targets: new Map<string, Pending>(),
-    pressing: new Map<string, Pending>(),
-    ordinary: new Map<string, Pending>(),
+  /** In the order in which they are served. */
+  private readonly queues: Record<Priority, Map<string, Pending>> = {
+    critical: new Map(),
+    urgent: new Map(),
+    normal: new Map(),
+    background: new Map(),
   };
   private senders = 0;
   private isFailing = false;
@@ -49,12 +51,13 @@ export class Waker {
 
   readonly wake: Wake = (id, urgency, cause = urgency === 'resync' ? RESYNC : undefined) => {
     this.enqueue(id, { urgency, causes: cause === undefined ? [] : [cause] });
-    if (this.senders < CONCURRENCY) void this.sendAll();
+    // The usual senders may all be waiting for Temporal to catch up.
+    if (this.senders < (this.queues.critical.size > 0 ? 2 * CONCURRENCY : CONCURRENCY)) void this.sendAll();
   };
 
   private enqueue(id: string, next: Pending): void {
-    const { targets, pressing, ordinary } = this.queues;
-    const queue = next.urgency === 'targets' ? targets : this.subjects.goesFirst(id) ? pressing : ordinary;
+    // A Service whose targets or address must move may be ending an outage.
+    const queue = this.queues[next.urgency === 'targets' ? 'critical' : this.subjects.priority(id)];
     const waiting = queue.get(id) ?? next;
     const { urgency } = strength[waiting.urgency] > strength[next.urgency] ? waiting : next;
     queue.set(id, { urgency, causes: addCauses(waiting.causes, next.causes) });
@@ -75,6 +78,9 @@ export class Waker {
       try {
         await this.client.withDeadline(Date.now() + DEADLINE, () => this.send(...next));
         this.isFailing = false;
+        if (this.queues.critical.size > 0) continue;
+        if (this.senders > CONCURRENCY) break;
+        if (this.queues.urgent.size + this.queues.normal.size > 0) await this.untilAwake(next[0]);
       } catch (error) {
         if (!this.isFailing)
           this.log.warn({ workflowId: next[0], error: messageOf(error) }, 'Wake-ups are waiting for Temporal');
@@ -84,6 +90,15 @@ export class Waker {
       }
     }
     this.senders--;
+  }
+
+  /**
+   * Temporal takes signals much faster than the worker handles them, and its queues are first come, first served. So
+   * a burst waits here instead, where a failover can overtake it. A query is answered only after the signal before it.
+   */
+  private async untilAwake(workflowId: string): Promise<void> {
+    const query = (): Promise<unknown> => this.client.workflow.getHandle(workflowId).query('status');
+    await this.client.withDeadline(Date.now() + CATCH_UP_DEADLINE, query).catch(() => undefined);
   }
 
   private async send(workflowId: string, { urgency, causes }: Pending): Promise<void> {

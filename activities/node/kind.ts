@@ -1,7 +1,4 @@
-import { isUninitialized } from '../../plan/node/marks.js';
 import { nodeInputs } from '../../plan/node/relevance.js';
-import { isBeingRepaired } from '../../plan/repair/record.js';
-import type { Clients } from '../context.js';
 import type { Kind } from '../kind.js';
 import { Observer } from '../service/observe.js';
 import { Targets, type TargetsRequest } from '../service/targets.js';
@@ -10,6 +7,7 @@ import { emptyReport, type Report } from '../report.js';
 import { Routes, type RoutesRequest } from '../routes/sync.js';
 import { checkNode } from './check.js';
 import { initializeNode, type LookRequest, type NodeReport } from './look.js';
+import { nodePriority } from './priority.js';
 import type { CheckRequest } from './server-state.js';
 import { surveyNodes } from './survey.js';
 import { watchNodes } from './watch.js';
@@ -26,7 +24,7 @@ export const nodeKind: Kind<{
   summary: 'Initialises this Node, keeps its routes and load balancer targets, and cleans up after it.',
   watch: watchNodes,
   survey: surveyNodes,
-  goesFirst: isNew,
+  priority: nodePriority,
 
   inputs({ cluster }, name) {
     const node = cluster.nodes.get(name);
@@ -40,26 +38,18 @@ export const nodeKind: Kind<{
     return {
       initializeNode: runner.reporting(
         (request, task) => initializeNode(context, { routes, targets }, request, task),
-        ({ name }) => (isNew(context, name) ? 'urgent' : 'normal'),
+        ({ name }) => nodePriority(context, name),
       ),
       syncRoutes: runner.reporting((request, task) => routes.sync(request, task)),
-      syncLoadBalancerTargets: runner.reporting(async (request, task) => targets?.sync(request, task) ?? emptyReport()),
+      syncLoadBalancerTargets: runner.reporting(
+        async (request, task) => targets?.sync(request, task) ?? emptyReport(),
+        ({ name }) => nodePriority(context, name),
+      ),
       checkNode: runner.reporting((request, task) => checkNode(context, request, task)),
       repairNode: runner.reporting(
         (request, task) => repairNode(context, request, task),
-        ({ name, step }) => (step || isUnderRepair(context, name) ? 'critical' : 'normal'),
+        ({ name, step }) => (step ? 'critical' : nodePriority(context, name)),
       ),
     };
   },
 };
-
-function isNew({ cluster }: Clients, name: string): boolean {
-  const node = cluster.nodes.get(name);
-  return node !== undefined && isUninitialized(node);
-}
-
-/** From the power cut on, a repair is an outage of Lotse's own making, so it waits neither for room nor for budget. */
-function isUnderRepair({ cluster }: Clients, name: string): boolean {
-  const node = cluster.nodes.get(name);
-  return node !== undefined && isBeingRepaired(node);
-}

@@ -31,7 +31,12 @@ export const serviceKind: Kind<{ syncLoadBalancer: (request: ServiceRequest) => 
           observer
             ? syncLoadBalancer({ context, observer, workflows: runner.workflows }, request, task)
             : { ...emptyReport(), absent: true },
-        ({ key }) => (observer ? addressPriority(observer.spec(key), () => observer.world) : 'normal'),
+        ({ key, nodesOnly, step }) => {
+          const priority = observer ? addressPriority(observer.spec(key), () => observer.world) : 'normal';
+          // A pod or a Node has gone, so a target may have to leave.
+          if (priority === 'normal' && nodesOnly && (!step || step.kind === 'removeTarget')) return 'urgent';
+          return priority;
+        },
       ),
     };
   },

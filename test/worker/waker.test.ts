@@ -1,0 +1,31 @@
+import { setImmediate } from 'node:timers/promises';
+import { pino } from 'pino';
+import { expect, it } from 'vitest';
+import { Waker } from '../../starter/waker.js';
+
+it('keeps a burst out of Temporal until the worker catches up, and lets a failover overtake it', async () => {
+  const signalled: string[] = [];
+  let catchUp = () => {};
+  const caughtUp = new Promise<void>((resolve) => (catchUp = resolve));
+  const client = {
+    withDeadline: (_: number, call: () => unknown) => call(),
+    workflow: {
+      signalWithStart: async (_: string, { workflowId }: { workflowId: string }) => signalled.push(workflowId),
+      getHandle: () => ({ query: () => caughtUp }),
+    },
+  };
+  const subjects = { summary: () => undefined, revision: () => '', priority: () => 'urgent' as const };
+  const { wake } = new Waker(client as never, subjects, pino({ enabled: false }), new AbortController().signal);
+
+  for (let index = 0; index < 100; index++) wake(`node/n${index}`, 'change');
+  await setImmediate();
+  const before = signalled.length;
+  expect(before).toBeLessThanOrEqual(10);
+
+  wake('service/default/dns', 'targets');
+  await setImmediate();
+  expect(signalled.slice(before)).toEqual(['service/default/dns']);
+
+  catchUp();
+  await expect.poll(() => new Set(signalled).size).toBe(101);
+});
