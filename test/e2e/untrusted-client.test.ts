@@ -1,6 +1,6 @@
 // The promise of SECURITY.md: no client of Temporal can make Lotse write what the cluster did not ask for, or learn a secret.
 import { defaultPayloadConverter } from '@temporalio/common';
-import { afterEach, beforeAll, expect, test } from 'vitest';
+import { afterEach, expect, test } from 'vitest';
 import type { Receipt } from '../../activities/report.js';
 import { RUN_FORMAT, TASK_QUEUE } from '../../lib/workflow-ids.js';
 import { groupsFile, JOIN_TOKEN, poolEnv, poolValues, setGroups } from '../../testkit/pools/groups.js';
@@ -28,7 +28,7 @@ async function cluster() {
   return [notBefore, ...objects.map(({ metadata }) => `${metadata?.name}@${metadata?.resourceVersion}`)];
 }
 
-beforeAll(async () => {
+test('the cluster converges beside things that a forgery could harm', async () => {
   const { sim, kube, lotse, network } = stack;
   sim.robot.password = password;
   const gateway = sim.servers.add({ name: 'gateway', networks: [network.id] });
