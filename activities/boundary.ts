@@ -133,6 +133,7 @@ export class Boundary {
       steps: report.steps?.slice(0, 1).map((step) => this.offer(workflowId, step, progress)),
       followUps: report.followUps && Object.fromEntries(followUps),
       receipt: facts.length > 0 ? this.seals.seal(workflowId, Object.fromEntries(facts)) : undefined,
+      recordsSeal: report.records && this.seals.seal(workflowId, report.records).seal,
       endedAt: Date.now(),
     };
   }

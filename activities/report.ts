@@ -109,6 +109,8 @@ export interface Report {
   changes: string[];
   /** The same in full, with those that failed. */
   records?: WriteRecord[];
+  /** After a crash, the record of writes takes `records` from the history only if this seal holds. */
+  recordsSeal?: string;
   problems: Problem[];
   /** The steps that can be taken now. The workflow takes the first. */
   steps?: StepRef[];
