@@ -91,13 +91,20 @@ export async function syncLoadBalancer(
   if (steps.length > 0) return report;
   const knowsHealth = loadBalancer !== undefined || holdings.length > 0;
   if (knowsHealth) await publishHealth(context, key, loadBalancer, observer.world);
-  report.health = lastHealth(context, cluster.services.get(key));
+  report.health = isLeaving ? notServed() : lastHealth(context, cluster.services.get(key));
   if (first) await announceEnd(context, request, first, report, words);
   const hasWritten = Boolean(report.made || request.done?.length);
   if (hasWritten && loadBalancer) recheckHealth(parts, key);
   if (first) wakeOthersWithWork(context, observer, first, hasWritten, request.cause);
   if (stateOf(problems) === 'failed' || isSuspended(report)) return report;
   return removeLeftovers(context, observer, request, { ...report, absent: !observer.spec(key) }, task);
+}
+
+/** The workflow goes on while a load balancer is retained, and must not show the health that it had before. */
+function notServed(): HealthNote {
+  const now = new Date().toISOString();
+  const health = { status: 'Unknown', reason: 'NoListener', message: 'Nothing serves this Service any more' };
+  return { targets: { healthy: 0, total: 0 }, health: { ...health, since: now, checkedAt: now } };
 }
 
 function isSuspended({ problems }: Report): boolean {

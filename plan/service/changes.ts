@@ -39,6 +39,10 @@ export interface SyncProgress {
   retryNow: boolean;
 }
 
+export function mergePlans(plans: Plan[]): Plan {
+  return { changes: plans.flatMap(({ changes }) => changes), problems: plans.flatMap(({ problems }) => problems) };
+}
+
 export function isServiceChange(change: Change): change is ServiceChange {
   return 'patch' in change;
 }

@@ -1,10 +1,10 @@
 // How far a Service has come from one frontend to another. The condition exists only while that lasts.
 import { z } from 'zod';
 import type { Condition, Service } from '../../kube/objects.js';
-import { printable } from '../../lib/text.js';
 import { progressSchema } from '../rollout.js';
 import { ADDRESSES_CONDITION } from './address/record.js';
 import { RECORD_CONDITION, recordSchema } from './record.js';
+import { readStored, storedCondition } from './stored.js';
 
 export const HAND_OVER_CONDITION = 'lotse/HandOver';
 
@@ -37,28 +37,17 @@ const handOverSchema = progressSchema.extend({
 export type HandOverRecord = z.infer<typeof handOverSchema>;
 
 export function readHandOver(service: Service): HandOverRecord | undefined {
-  return read(service, HAND_OVER_CONDITION, handOverSchema) ?? readEarlierFormat(service);
+  return readStored(service, HAND_OVER_CONDITION, handOverSchema) ?? readEarlierFormat(service);
 }
 
 /** Equal records give equal text. */
 export function handOverCondition(record: HandOverRecord): Condition {
-  const message = printable(JSON.stringify(handOverSchema.parse(record)));
-  return { type: HAND_OVER_CONDITION, status: 'True', reason: 'Recorded', message };
+  return storedCondition(HAND_OVER_CONDITION, handOverSchema.parse(record));
 }
 
 /** Whether the successor has been published. */
 export function hasSwitched(record: { phase: string } | undefined): boolean {
   return ['overlap', 'confirm', 'retire'].includes(record?.phase ?? '');
-}
-
-/** Without a record that can be read, Hetzner's labels and the status lead to the same frontends again. */
-function read<T>({ conditions }: Service, type: string, schema: z.ZodType<T>): T | undefined {
-  const text = conditions.find((condition) => condition.type === type)?.message;
-  try {
-    return text === undefined ? undefined : schema.parse(JSON.parse(text));
-  } catch {
-    return undefined;
-  }
 }
 
 const earlierMove = z.object({
@@ -77,8 +66,10 @@ const earlierChangeOfAddress = z.object({
 
 /** Release 0.2.0 kept the same facts in the frontends' own conditions. They go from there with the next write. */
 function readEarlierFormat(service: Service): HandOverRecord | undefined {
-  const { loadBalancer, move, undone } = read(service, RECORD_CONDITION, earlierMove) ?? {};
-  const { addresses, ...change } = read(service, ADDRESSES_CONDITION, earlierChangeOfAddress) ?? { addresses: [] };
+  const { loadBalancer, move, undone } = readStored(service, RECORD_CONDITION, earlierMove) ?? {};
+  const { addresses, ...change } = readStored(service, ADDRESSES_CONDITION, earlierChangeOfAddress) ?? {
+    addresses: [],
+  };
   const idsOf = (...ids: (number | undefined)[]): string[] => ids.flatMap((id) => id?.toString() ?? []);
   const [balancer, partner, ips] = [idsOf(loadBalancer), idsOf(move?.partner), addresses.map(({ ip }) => ip)];
   const at = (phase: string, since: number, to: string[], inUse: string[], more = {}): HandOverRecord => ({

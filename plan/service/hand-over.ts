@@ -2,7 +2,7 @@
 // only once its successor serves, and after an overlap in which DNS can follow. Taking the edit back swaps their parts.
 import { isDeepStrictEqual } from 'node:util';
 import { HOUR } from '../../lib/time.js';
-import { blocked, stateOf, type Problem } from '../problem.js';
+import { blocked, type Problem } from '../problem.js';
 import { advance, describeTimeout, type Clock, type Rollout } from '../rollout.js';
 import { annotations } from './annotations.js';
 import type { Frontend, Successor } from './frontend.js';
@@ -168,10 +168,7 @@ export function planHandOver(
     isPartOf({ ids: bought ?? [] }, successor) &&
     !inUse.some((one) => isPartOf(successor, one));
   const mayRetry = isRetry || (stored?.undoneEdit !== undefined && stored.undoneEdit !== edit());
-  const isCleanedUp = (): boolean =>
-    former
-      .map((one) => one.retire(false))
-      .every(({ changes, problems }) => changes.length === 0 && stateOf(problems) === 'ready');
+  const isCleanedUp = (): boolean => former.every((one) => one.retire(false).changes.length === 0);
 
   // Another successor starts from the beginning. One that was given up is gone, which is no reason to try again.
   const goesOn = stored && (stored.phase === 'undone' || isDeepStrictEqual(stored.to.toSorted(), to.toSorted()));

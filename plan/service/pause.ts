@@ -27,8 +27,7 @@ export function planServiceUnlessPaused(spec: Spec, world: World, pass: SyncProg
   if (own) return { ...holdBack(plan, own), steps: pauses.observing ? [] : noteOnValue(spec, plan, own) };
 
   const kinds = new Set(plan.steps.map(({ change }) => change.kind));
-  const [general] = [...kinds].flatMap((kind) => generalPause(pauses, kind) ?? []);
-  const pause = general ?? pauseOfOtherUser(spec, plan, world);
+  const pause = generalPause(pauses, ...kinds) ?? pauseOfOtherUser(spec, plan, world);
   if (!pause) return aroundPausedNodes(spec, plan, world, pass);
   // A wait whose start cannot be noted would begin anew with each look, a second after the last.
   const isWaiting = plan.problems.some(({ wait }) => wait?.phase);

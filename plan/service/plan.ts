@@ -5,12 +5,12 @@ import { refusalOf } from '../step.js';
 import { announcerOf } from './address/address.js';
 import { ADDRESSES_CONDITION } from './address/record.js';
 import { planReleaseAll } from './address/release.js';
-import { describeChange, type Change, type SyncProgress, type Plan, type Refusal } from './changes.js';
+import { describeChange, mergePlans, type Change, type Plan, type Refusal, type SyncProgress } from './changes.js';
 import { HAND_OVER_CONDITION } from './hand-over-record.js';
 import { isOwnedBy } from './labels.js';
 import { deleteUnused } from './load-balancer/certificates.js';
 import { groupOf } from './load-balancer/group.js';
-import { planLeavingAll } from './load-balancer/leave.js';
+import { planLeaving } from './load-balancer/leave.js';
 import { usedBy } from './load-balancer/ownership.js';
 import { RECORD_CONDITION } from './record.js';
 import { RETAINED } from './retention.js';
@@ -86,7 +86,7 @@ function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
   if (!world.projectConfirmed && !used.some((one) => isOwnedBy(one, spec)))
     return { changes: [], problems: [wrongProject] };
 
-  const leaving = planLeavingAll(used, spec, world);
+  const leaving = mergePlans(used.map((loadBalancer) => planLeaving(loadBalancer, spec, world)));
   const addresses = planReleaseAll(spec, world);
   const problems = [...addresses.problems, ...leaving.problems];
   // While something is kept for the Service's return, so are its certificate and its finalizer.

@@ -7,7 +7,7 @@ import { announcerOf } from './address/address.js';
 import { CREATE_MAY_ARRIVE_FOR } from './address/create.js';
 import { offerAddresses } from './address/frontend.js';
 import { annotations } from './annotations.js';
-import type { Change, SyncProgress, Plan } from './changes.js';
+import { mergePlans, type Change, type Plan, type SyncProgress } from './changes.js';
 import type { Frontend, FrontendPlan } from './frontend.js';
 import { balancerRecordSchema } from './hand-over-record.js';
 import { holdHandOver, isPartOf, planHandOver, type HandOver } from './hand-over.js';
@@ -80,8 +80,7 @@ export function planServing(group: Group, world: World, pass: SyncProgress): Ser
 
 /** Addresses go first, because a failover must not wait for a load balancer. */
 function combine(plans: FrontendPlan[]): Plan {
-  const ordered = plans.toSorted((a, b) => Number(!a.addresses) - Number(!b.addresses));
-  return { changes: ordered.flatMap(({ changes }) => changes), problems: ordered.flatMap(({ problems }) => problems) };
+  return mergePlans(plans.toSorted((a, b) => Number(!a.addresses) - Number(!b.addresses)));
 }
 
 /** What the status and the conditions are to say. */

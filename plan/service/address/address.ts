@@ -50,7 +50,7 @@ export function addressOf(entry: AddressEntry, world: AddressView): Address | un
   return [...floatingAddresses(world), ...failoverAddresses(world)].find((address) => isEntryOf(address, entry));
 }
 
-export function isEntryOf({ range, floatingIp }: Address, entry: AddressEntry): boolean {
+function isEntryOf({ range, floatingIp }: Address, entry: AddressEntry): boolean {
   return entry.floatingIp === floatingIp?.id && contains(range, entry.ip);
 }
 

@@ -1,11 +1,11 @@
 // Buys a Floating IP for `lotse/floating-ip: auto`.
 import { MINUTE } from '../../../lib/time.js';
-import type { SyncProgress, Plan } from '../changes.js';
+import { blocked } from '../../problem.js';
+import { refusalOf } from '../../step.js';
+import { mergePlans, type Plan, type SyncProgress } from '../changes.js';
 import { CREATED_LABEL, ownerLabels } from '../labels.js';
 import type { Spec } from '../spec.js';
 import type { AddressView } from '../world.js';
-import { blocked } from '../../problem.js';
-import { refusalOf } from '../../step.js';
 import type { Family } from './address.js';
 import { anyOf, explain, locationOf, ranked, whyNotSelected, whyOutOfCloudReach } from './candidates.js';
 import type { Wanted } from './claims.js';
@@ -21,11 +21,7 @@ export function planPurchases(
   world: AddressView,
   pass: SyncProgress,
 ): Plan & { creatingAt?: number } {
-  const plans = goal.toCreate.map((family) => planPurchase(spec, family, world));
-  const plan = {
-    changes: plans.flatMap(({ changes }) => changes),
-    problems: plans.flatMap(({ problems }) => problems),
-  };
+  const plan = mergePlans(goal.toCreate.map((family) => planPurchase(spec, family, world)));
   const { creatingAt } = spec.addressRecord;
   const age = world.now - (creatingAt ?? -Infinity);
   const codes = plan.changes.map((change) => refusalOf(change, pass.refusals)?.code);

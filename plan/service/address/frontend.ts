@@ -2,7 +2,7 @@
 import { blocked, quote, warning, type Problem } from '../../problem.js';
 import { canonical } from '../../syntax/ip.js';
 import { annotations, type AnnotationName } from '../annotations.js';
-import type { SyncProgress } from '../changes.js';
+import { mergePlans, type SyncProgress } from '../changes.js';
 import { once, type Frontend, type FrontendPlan, type Offer, type Successor } from '../frontend.js';
 import { RETAINED_LABEL } from '../labels.js';
 import { asksForAddresses, usesAddresses, type Spec } from '../spec.js';
@@ -35,11 +35,7 @@ export function offerAddresses(spec: Spec, world: AddressView, pass: SyncProgres
 function frontendOf(claims: Claim[], spec: Spec, world: AddressView, pass: SyncProgress): Frontend {
   const ensure = once((): FrontendPlan & { addresses: AddressEntry[] } => {
     const uses = claims.map((claim) => planUse(spec, claim, world, pass));
-    return {
-      changes: uses.flatMap(({ changes }) => changes),
-      problems: uses.flatMap(({ problems }) => problems),
-      addresses: uses.flatMap(({ entry }) => entry ?? []),
-    };
+    return { ...mergePlans(uses), addresses: uses.flatMap(({ entry }) => entry ?? []) };
   });
   const holdings = once(() => holdingsOf(spec, ensure().addresses, world));
   return {

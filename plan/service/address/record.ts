@@ -1,8 +1,8 @@
-// The movable addresses that Lotse has accepted for a Service. They are kept in a status condition: that outlasts
-// Temporal's database, and cannot be forged by who may edit the Service.
+// The movable addresses that Lotse has accepted for a Service.
 import { z } from 'zod';
 import type { Condition, Service } from '../../../kube/objects.js';
 import { isIp } from '../../syntax/ip.js';
+import { readStored, storedCondition } from '../stored.js';
 
 export const ADDRESSES_CONDITION = 'lotse/Addresses';
 
@@ -33,22 +33,15 @@ const recordSchema = z.object({
 export type AddressEntry = z.infer<typeof entrySchema>;
 export type AddressRecord = z.infer<typeof recordSchema>;
 
-export function readAddressRecord({ conditions }: Service): AddressRecord {
-  const text = conditions.find(({ type }) => type === ADDRESSES_CONDITION)?.message ?? '{}';
-  try {
-    return recordSchema.parse(JSON.parse(text));
-  } catch {
-    // The annotations and Hetzner's labels lead to the same addresses again.
-    return { addresses: [] };
-  }
+export function readAddressRecord(service: Service): AddressRecord {
+  return readStored(service, ADDRESSES_CONDITION, recordSchema) ?? { addresses: [] };
 }
 
 /** Equal records give equal text. */
 export function addressCondition(record: AddressRecord): Condition {
-  const message = JSON.stringify(recordSchema.parse(record));
-  return { type: ADDRESSES_CONDITION, status: 'True', reason: 'Recorded', message };
+  return storedCondition(ADDRESSES_CONDITION, recordSchema.parse(record));
 }
 
-export function isEmpty({ addresses, ...phases }: AddressRecord): boolean {
-  return addresses.length === 0 && Object.values<unknown>(phases).every((phase) => phase === undefined);
+export function isEmpty({ addresses, follows, creatingAt }: AddressRecord): boolean {
+  return addresses.length === 0 && follows === undefined && creatingAt === undefined;
 }

@@ -4,7 +4,7 @@ import type { Labels } from '../../../hetzner/resources.js';
 import { SECOND } from '../../../lib/time.js';
 import { waiting, warning, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
-import type { Change, Plan } from '../changes.js';
+import { mergePlans, type Change, type Plan } from '../changes.js';
 import {
   CLUSTER_LABEL,
   CREATED_LABEL,
@@ -30,7 +30,7 @@ import {
   usesFloatingIps,
 } from './address.js';
 import { refOf } from './changes.js';
-import { autoClaim, isBoughtFor } from './claims.js';
+import { autoClaim, isBoughtFor, wantedAddresses } from './claims.js';
 import { isHeldOutside, isListed } from './consent.js';
 import { CREATE_MAY_ARRIVE_FOR } from './create.js';
 
@@ -42,11 +42,7 @@ export function planReleaseAll(spec: Spec, world: AddressView): Plan & { isOver:
   const used = (usesFloatingIps(spec) ? floatingAddresses(world) : []).filter(
     (address) => entryOf(spec, address) ?? isBoughtFor(spec, address),
   );
-  const plans = used.map((address) => planRelease(spec, address, world));
-  const plan = {
-    changes: plans.flatMap(({ changes }) => changes),
-    problems: plans.flatMap(({ problems }) => problems),
-  };
+  const plan = mergePlans(used.map((address) => planRelease(spec, address, world)));
   if (creatingAt === undefined || world.now >= creatingAt + CREATE_MAY_ARRIVE_FOR) return { ...plan, isOver: true };
 
   const arrived = used.filter((address) => !entryOf(spec, address)).map(autoClaim);
@@ -104,11 +100,13 @@ export function wouldBeDeleted(spec: Spec, address: Address, world: AddressView)
 function whyKept(spec: Spec, address: Address, world: AddressView): string | undefined {
   const { service } = spec;
   const labels = labelsOf(address);
-  // A Service that would be refused the address has no say in this.
+  // A Service that would be refused the address has no say in this. With a bad value, it may have meant this one.
   const isHeir = (other: Spec): boolean =>
     wantsLoadBalancer(other.service, world.policy) &&
     mayClaim(other, world.policy) &&
-    isNamedIn(other, address) &&
+    (other.invalid.includes('floatingIp')
+      ? isNamedIn(other, address)
+      : wantedAddresses(other, world).claims.some((claim) => claim.address.range === address.range)) &&
     other.service.namespace === service.namespace;
   const user = isNamedIn(spec, address)
     ? spec

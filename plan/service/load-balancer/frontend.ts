@@ -4,7 +4,7 @@ import { quote, wrongProject, type Problem } from '../../problem.js';
 import { annotations, type Options } from '../annotations.js';
 import type { SyncProgress } from '../changes.js';
 import { once, type Frontend, type FrontendPlan, type Offer, type Successor } from '../frontend.js';
-import { isOwnedBy, REPLACES_LABEL, RETAINED_LABEL, SHARED_LABEL } from '../labels.js';
+import { isOwnedBy, REPLACES_LABEL, RETAINED_LABEL } from '../labels.js';
 import type { AppliedRecord } from '../record.js';
 import { clockOf } from '../roll-back.js';
 import { asksForAddresses, forwardsTo, recordAt, type Spec } from '../spec.js';
@@ -14,7 +14,7 @@ import { planNew, planTargetsOf, planUpkeep, type Upkeep } from './ensure.js';
 import { groupOf, withRecord, type Group } from './group.js';
 import { planLeaving } from './leave.js';
 import { locate } from './locate.js';
-import { chooseDestination, planLeavingPartner, type Destination } from './move.js';
+import { chooseDestination, type Destination } from './move.js';
 import { isAdopted, isInStatus, isServedBy, partnerOf, sharersOf, usedBy } from './ownership.js';
 import { healthyPorts } from './traffic/health.js';
 
@@ -98,8 +98,7 @@ function frontendOf(loadBalancer: LoadBalancer, use: Use | undefined, context: C
 
   const retire = (wasBoughtInVain: boolean): FrontendPlan => {
     const leaver = wasBoughtInVain ? { ...subject, options: { ...subject.options, retain: 0 } } : subject;
-    const isReplaced = isPartner && partnerOf(loadBalancer, world) === leading;
-    const plan = isReplaced ? planLeavingPartner(loadBalancer) : planLeaving(loadBalancer, leaver, world);
+    const plan = planLeaving(loadBalancer, leaver, world);
     return { ...plan, applied: plan.changes.length > 0 ? record : undefined };
   };
   const ownPorts = listeners.filter((listener) => forwardsTo(subject, listener)).map(({ port }) => port);
@@ -180,19 +179,18 @@ function absent(ensure: () => FrontendPlan): Successor {
 /** What Lotse has applied to this load balancer, or has asked for in the create of a new one. */
 function recordFor(loadBalancer: LoadBalancer | undefined, { group, world, leading }: Context): AppliedRecord {
   const { record, handOver } = group.subject;
-  const isNew =
-    !group.isGuest && (!loadBalancer || isOwnedBy(loadBalancer, group.subject) || SHARED_LABEL in loadBalancer.labels);
   if (loadBalancer?.id === record.loadBalancer || (record.loadBalancer === undefined && !group.isGuest)) return record;
   const others = handOver?.others ?? [];
   const own =
     others.find((one) => one.loadBalancer === loadBalancer?.id) ??
-    others.find((one) => isNew && one.loadBalancer === undefined);
+    others.find((one) => !group.isGuest && one.loadBalancer === undefined);
   // The second of a move is a copy of the first, so an edit that was undone there must not be made here.
   if (loadBalancer && leading && partnerOf(loadBalancer, world) === leading)
     return { ...record, switching: undefined, network: undefined, ...own, loadBalancer: loadBalancer.id };
   // Any other starts afresh. The old record would claim listeners and targets that are somebody else's here.
-  const { certificate, annotations: inForce } = record;
-  return { ports: {}, targets: [], labels: [], certificate, annotations: inForce, ...own };
+  const { certificate, annotations: inForce, edits } = record;
+  // While a listener's edit is watched on the published one, the other waits with it.
+  return { ports: {}, targets: [], labels: [], certificate, annotations: inForce, ...(leading && { edits }), ...own };
 }
 
 /** Delete protection is for the one that is published. It would keep the other from going. */

@@ -23,76 +23,83 @@ import { addOwnerLabels, guestsOf, hasLotseLabels, isAdopted, partnerOf, sharers
 
 const KEPT = 'LoadBalancerKept';
 
-export function planLeavingAll(loadBalancers: LoadBalancer[], spec: Spec, world: OwnershipView): Plan {
-  const plans = loadBalancers.map((loadBalancer) => planLeaving(loadBalancer, spec, world));
-  return { changes: plans.flatMap(({ changes }) => changes), problems: plans.flatMap(({ problems }) => problems) };
-}
-
-/** A bad value of `guest` is read the way that deletes nothing. */
 export function planLeaving(loadBalancer: LoadBalancer, leaver: Spec, world: OwnershipView): Plan {
   const { id, name, labels } = loadBalancer;
   const spec = { ...leaver, record: recordAt(leaver, id) ?? leaver.record };
   const { options, invalid, record } = spec;
-  const stays = (why: string, changes: BalancerChange[] = []): Plan => ({
-    changes,
-    problems: [warning(KEPT, `Load balancer ${quote(name)} stays, and is still billed, because ${why}`)],
-  });
-
+  // A bad value of `guest` is read the way that deletes nothing.
   const isNamedHost = (options.guest === true || invalid.includes('guest')) && options.name === name;
-  if (isNamedHost || (record.guest && record.loadBalancer === id)) {
-    return { changes: leaveHost(loadBalancer, spec, world), problems: [] };
-  }
-  const remaining = besides(spec, sharersOf(loadBalancer, world));
-  if (remaining.length > 0) return { changes: leaveToOthers(loadBalancer, spec, remaining, world), problems: [] };
+  if (isNamedHost || (record.guest && record.loadBalancer === id)) return only(leaveHost(loadBalancer, spec, world));
 
-  const isShared = SHARED_LABEL in labels;
-  if (!isOwnedBy(loadBalancer, spec)) {
-    // The owner of a shared one, another member on the way out, deletes it.
-    if (isShared) return { changes: removeListeners(loadBalancer, spec), problems: [] };
-    if (isAdopted(loadBalancer, [spec]) && !(OWNER_LABEL in labels))
-      return stays('Lotse did not make it', empty(loadBalancer, spec));
-    // HCCM served it under a stale label. Once the Service is gone, only Lotse's labels can lead the next one to it.
-    const isInherited = !hasLotseLabels(loadBalancer) && !world.serviceWithUid(labels[OWNER_LABEL] ?? '');
-    const kept = { ...ownerLabels(spec.service, world.clusterId), ...labels, [ADOPTED_LABEL]: 'true' };
-    const changes = isInherited && loadBalancer.protected ? relabel(loadBalancer, retainedForEver(kept)) : [];
-    return stays(`its label ${OWNER_LABEL} is not this Service's`, changes);
-  }
-  // Of the two in a move, only the published one can be retained.
+  // Of the two in a move to another location, only the published one is worth keeping.
   const published = leaver.record.loadBalancer;
-  const isSpare = published === undefined ? REPLACES_LABEL in labels : published !== id;
-  if (isSpare && partnerOf(loadBalancer, world) && !loadBalancer.protected && !isAdopted(loadBalancer, [spec]))
-    return { changes: [{ kind: 'delete', id, name }], problems: [] };
+  const isSpare =
+    (published === undefined ? REPLACES_LABEL in labels : published !== id) && partnerOf(loadBalancer, world);
+  if (isSpare && isOwnedBy(loadBalancer, spec) && !loadBalancer.protected) return only([{ kind: 'delete', id, name }]);
+
+  const remaining = besides(spec, sharersOf(loadBalancer, world));
+  if (remaining.length > 0) return only(leaveToOthers(loadBalancer, spec, remaining, world));
+  if (isOwnedBy(loadBalancer, spec)) return giveUpOwn(loadBalancer, spec, world);
+  // The owner of a shared one, another member on the way out, deletes it.
+  if (SHARED_LABEL in labels) return only(removeListeners(loadBalancer, spec));
+  if (isAdopted(loadBalancer, [spec]) && !(OWNER_LABEL in labels))
+    return stays(loadBalancer, 'Lotse did not make it', empty(loadBalancer, spec));
+
+  // HCCM served it under a stale label. Once the Service is gone, only Lotse's labels can lead the next one to it.
+  const isUnclaimed = !hasLotseLabels(loadBalancer) || (RETAINED_LABEL in labels && isOfCluster(loadBalancer, world));
+  const isInherited = isUnclaimed && !world.serviceWithUid(labels[OWNER_LABEL] ?? '');
+  const kept = retainedForEver({ ...ownerLabels(spec.service, world.clusterId), ...labels, [ADOPTED_LABEL]: 'true' });
+  const changes = isInherited ? [...relabel(loadBalancer, kept), ...closeAfterChangeOfType(loadBalancer, spec)] : [];
+  return stays(loadBalancer, `its label ${OWNER_LABEL} is not this Service's`, changes);
+}
+
+/** Deletes it, unless it is protected, is to be retained, or was adopted. */
+function giveUpOwn(loadBalancer: LoadBalancer, spec: Spec, world: OwnershipView): Plan {
+  const { id, name, labels } = loadBalancer;
   const hasTwin = world.loadBalancers.some(
     (other) => other.id !== id && isOwnedBy(other, spec) && !(SHARED_LABEL in other.labels),
   );
-  if (hasTwin && !isShared && record.loadBalancer !== id && !(RETAINED_LABEL in labels))
-    return stays('another has the same owner label');
+  const isKnown = spec.record.loadBalancer === id || SHARED_LABEL in labels || RETAINED_LABEL in labels;
+  if (hasTwin && !isKnown) return stays(loadBalancer, 'another has the same owner label', []);
 
   const isForeign = isAdopted(loadBalancer, [spec]);
   // One that HCCM made gets Lotse's labels now, so that a Service of the same name finds it again.
-  const own = {
-    ...labels,
-    ...ownerLabels(spec.service, world.clusterId),
-    ...(isForeign && { [ADOPTED_LABEL]: 'true' }),
-  };
+  const own = { ...labels, ...ownerLabels(spec.service, world.clusterId) };
   if (loadBalancer.protected && !isForeign && !isRetainedForEver(spec)) {
     const isFindable = isOfCluster(loadBalancer, world) && keptUntil(labels) === undefined;
-    return stays('it has delete protection', isFindable ? [] : relabel(loadBalancer, retainedForEver(own)));
+    const labelling = isFindable ? [] : relabel(loadBalancer, retainedForEver(own));
+    return stays(loadBalancer, 'it has delete protection', [
+      ...labelling,
+      ...closeAfterChangeOfType(loadBalancer, spec),
+    ]);
   }
-  const retention = retentionOf(spec, own, world);
+  const retention = retentionOf(spec, isForeign ? { ...own, [ADOPTED_LABEL]: 'true' } : own, world);
   if (retention) {
     return {
       changes: [...relabel(loadBalancer, retention.labels), ...empty(loadBalancer, spec)],
       problems: [reportRetention(spec, KEPT, `Load balancer ${quote(name)}`, retention)],
     };
   }
+  if (!isForeign) return only([{ kind: 'delete', id, name }]);
   // The labels go last. Without them, nothing would say that the listeners are still to be removed.
-  if (isForeign)
-    return stays('Lotse did not make it', [
-      ...empty(loadBalancer, spec),
-      ...relabel(loadBalancer, withoutOwner(labels)),
-    ]);
-  return { changes: [{ kind: 'delete', id, name }], problems: [] };
+  const changes = [...empty(loadBalancer, spec), ...relabel(loadBalancer, withoutOwner(labels))];
+  return stays(loadBalancer, 'Lotse did not make it', changes);
+}
+
+/** The Service has lost its node ports, which Kubernetes may give to another. */
+function closeAfterChangeOfType(loadBalancer: LoadBalancer, spec: Spec): BalancerChange[] {
+  return spec.service.type === 'LoadBalancer' ? [] : empty(loadBalancer, spec);
+}
+
+function only(changes: BalancerChange[]): Plan {
+  return { changes, problems: [] };
+}
+
+function stays({ name }: LoadBalancer, why: string, changes: BalancerChange[]): Plan {
+  return {
+    changes,
+    problems: [warning(KEPT, `Load balancer ${quote(name)} stays, and is still billed, because ${why}`)],
+  };
 }
 
 function leaveHost(loadBalancer: LoadBalancer, spec: Spec, world: OwnershipView): BalancerChange[] {

@@ -4,9 +4,8 @@
 // Hetzner cannot move a load balancer, so a second one is made at the new location. Both have the Service's owner
 // label, and the second says which one it replaces. So even without the Service's conditions, neither is forgotten.
 import type { LoadBalancer } from '../../../hetzner/load-balancer.js';
-import { blocked, quote, type Problem } from '../../problem.js';
+import { blocked, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
-import type { Plan } from '../changes.js';
 import { ADOPTED_LABEL, ALLOW_LABEL, isOwnedBy, REPLACES_LABEL, SHARED_LABEL, without } from '../labels.js';
 import type { OwnershipView } from '../world.js';
 import { claimAsOwner } from './consent.js';
@@ -92,11 +91,4 @@ function whyImmovable(loadBalancer: LoadBalancer, group: Group, place: string): 
   return why === undefined
     ? undefined
     : blocked('MoveRefused', `The load balancer cannot move to ${place}, because ${why}: change that, or ${stay}`);
-}
-
-/** The one that a move leaves behind is never retained, for the Service would have two of one name. */
-export function planLeavingPartner({ id, name, location, protected: isProtected }: LoadBalancer): Plan {
-  if (!isProtected) return { changes: [{ kind: 'delete', id, name }], problems: [] };
-  const message = `Load balancer ${quote(name)} in ${location} is left over from a move, and has delete protection: lift that, and send resync`;
-  return { changes: [], problems: [blocked('MoveRefused', message)] };
 }

@@ -48,9 +48,12 @@ export function addOwnerLabels(labels: Labels, owner: Spec, { clusterId }: Pick<
 
 /** Whether this load balancer already serves the Service, by Lotse's record or by the status that HCCM wrote. */
 export function isServedBy(spec: Spec, loadBalancer: LoadBalancer, world: Pick<OwnershipView, 'network'>): boolean {
-  // An announcer such as kube-vip puts any address in the status that the Service asks it for.
-  const isAnnounced = annotations.addressFollows.key in spec.service.annotations || spec.addressRecord.follows;
-  return recordAt(spec, loadBalancer.id) !== undefined || (!isAnnounced && isInStatus(spec, loadBalancer, world));
+  if (recordAt(spec, loadBalancer.id)) return true;
+  // The status alone is no proof, because an announcer such as kube-vip writes any address that a Service asks it for.
+  const { annotations: given, ports } = spec.service;
+  const isAnnounced = annotations.addressFollows.key in given || spec.addressRecord.follows;
+  const forwards = loadBalancer.listeners.some((one) => ports.some(({ nodePort }) => nodePort === one.destinationPort));
+  return forwards && !isAnnounced && isInStatus(spec, loadBalancer, world);
 }
 
 export function isInStatus(

@@ -7,7 +7,6 @@ import { annotations, type Options } from '../annotations.js';
 import type { BalancerChange } from '../changes.js';
 import {
   ADOPTED_LABEL,
-  ALLOW_LABEL,
   CREATED_LABEL,
   isAllowedFor,
   isOwnedBy,
@@ -19,7 +18,7 @@ import {
 } from '../labels.js';
 import { recordAt, type Spec } from '../spec.js';
 import type { BalancerView } from '../world.js';
-import { askForConsent, type Ownership } from './consent.js';
+import { askForConsent, claimAsOwner, type Ownership } from './consent.js';
 import type { Group } from './group.js';
 import { addOwnerLabels, hasLotseLabels, isAdopted, isServedBy, mayShare, partnerOf } from './ownership.js';
 
@@ -46,8 +45,15 @@ export function planIdentity(
     !partnerOf(loadBalancer, world) && group.options.name && group.options.name !== loadBalancer.name
       ? group.options.name
       : undefined;
-  if (name !== undefined && world.loadBalancers.some((other) => other.name === name)) {
-    const message = `Load balancer ${quote(loadBalancer.name)} cannot be renamed, for another is called ${quote(name)}: choose another ${annotations.name.key}. To move the Service to that one instead, it must have no owner and no listener or else the label ${ALLOW_LABEL}, and the Service needs ${annotations.move.key} and cannot be shared`;
+  const namesake = world.loadBalancers.find((other) => other.name === name);
+  if (namesake) {
+    // If the Service may use that one, the hand-over takes it there, and this is not reached.
+    const claim = claimAsOwner(namesake, group, world);
+    const obstacle =
+      typeof claim === 'string'
+        ? `cannot replace a shared load balancer: choose another ${annotations.name.key}`
+        : claim.obstacle;
+    const message = `Load balancer ${quote(loadBalancer.name)} cannot be renamed, because another is called ${quote(namesake.name)}. That one ${obstacle}`;
     problems.push(failed('LoadBalancerConflict', message));
     name = undefined;
   }

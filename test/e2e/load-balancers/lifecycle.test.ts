@@ -182,6 +182,7 @@ describe('deleting', () => {
     await stack.kube.patchService('web', { spec: { type: 'NodePort' } });
     await user.told('web', 'Retained');
     expect(stack.sim.loadBalancers.get(id)).toMatchObject({ services: [], targets: [] });
+    expect(await reaches(stack, workflowOf('web'), 'waiting')).toMatchObject({ targets: { healthy: 0, total: 0 } });
 
     await stack.kube.patchService('web', { spec: { type: 'LoadBalancer' } });
     await user.told('web', 'Served');

@@ -146,7 +146,10 @@ it('takes over from HCCM', async () => {
   await user.annotate('stale', { 'node-selector': 'kubernetes.io/hostname=n1' });
   await expect.poll(() => stack.sim.loadBalancers.get(inherited.id).targets).toHaveLength(1);
   await user.remove('stale');
-  expect(stack.sim.loadBalancers.get(inherited.id).labels).toEqual(inherited.labels);
+  expect(stack.sim.loadBalancers.get(inherited.id).labels).toMatchObject({
+    ...inherited.labels,
+    'lotse/service': 'stale',
+  });
 });
 
 const ingressAnnotations = {

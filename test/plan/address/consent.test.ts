@@ -90,6 +90,12 @@ describe('a refused claim', () => {
     expect(site.pass('web')).toEqual([]);
   });
 
+  it('by a neighbour that lacks the family keeps nothing either', () => {
+    const { site, own } = bought();
+    site.add('six', { 'floating-ip': own.ip }, { ipFamilies: ['IPv6'] }).settle();
+    expect(site.edit('web', { deleting: true }).settle()).toEqual(['unassignAddress', 'deleteAddress']);
+  });
+
   it("does not make the owner's address outlive it", () => {
     const { site, own } = bought();
     unconfigured(site).add('thief', { 'floating-ip': own.ip }, { namespace: 'other' }).settle();

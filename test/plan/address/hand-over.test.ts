@@ -1,6 +1,7 @@
 // One hand-over for every pairing of frontends.
 import { describe, expect, it } from 'vitest';
 import { HOUR, MINUTE } from '../../../lib/time.js';
+import { noPauses } from '../../../plan/pause.js';
 import { editOf } from '../../../plan/service/roll-back.js';
 import { balancer, listener, server } from '../load-balancer/fixtures.js';
 import { allowed, Site } from './site.js';
@@ -113,6 +114,13 @@ it("does not end an overlap because Lotse's clock has stepped forwards", () => {
   site.now += 2 * HOUR;
   site.rest.clockAhead = 2 * HOUR;
   expect([site.settle(), site.plan('web').problems]).toMatchObject([[], [{ retryAt: site.now + HOUR }]]);
+});
+
+it('fails an address over while HCCM runs and has overwritten the status', () => {
+  const site = servedBy({ 'floating-ip': 'auto' });
+  site.rest.pauses = { ...noPauses, hccmPod: 'kube-system/hccm' };
+  site.edit('web', { ingress: [{ ip: '192.0.2.99' }] }).editNode(`n${site.floatingIps[1]!.server}`, { ready: false });
+  expect(site.settle()).toEqual(['assignAddress']);
 });
 
 it('lets no older Service take a port on a shared load balancer that it may not join', () => {

@@ -123,6 +123,33 @@ it('takes no status that an announcer wrote as proof that a load balancer serves
   expect(site.add('web', announced, { ingress: [{ ip: '192.0.2.1' }] }).settle()).toEqual([]);
 });
 
+it("takes no status as proof if nothing forwards to the Service's node ports", () => {
+  const { site } = projectWith(controlPlane);
+  expect(site.add('web', { [NAME]: 'theirs' }, { ingress: [{ ip: '192.0.2.1' }] }).settle()).toEqual([]);
+});
+
+it('tells a served Service that names a load balancer in use how to get consent', () => {
+  const { site } = projectWith({ ...controlPlane, ipv4: { ip: '192.0.2.77' } });
+  site.add('web', {}).settle();
+  expect(site.annotate('web', { [NAME]: 'theirs', move: 'true' }).settle()).toEqual([]);
+  expect(site.condition('web')?.message).toContain('add-label --overwrite 7 lotse/allow=default');
+});
+
+describe.each<[string, Partial<LoadBalancer>]>([
+  ['has a stale label', { labels: { [OWNER]: 'stale' } }],
+  ['is protected', { labels: { [OWNER]: 'uid-web' }, protected: true }],
+])('a load balancer from HCCM that %s', (_, state) => {
+  it('is emptied by a change of type, and serves again when that is taken back', () => {
+    const { site, theirs } = projectWith({ ...balancer(), name: 'theirs', ...structuredClone(state) });
+    site.add('web', { [NAME]: 'theirs' }, { ingress: [{ ip: '192.0.2.1' }] }).settle();
+    site.edit('web', { type: 'ClusterIP', ingress: [] }).settle();
+    expect(theirs).toMatchObject({ listeners: [], targets: [] });
+    site.edit('web', { type: 'LoadBalancer' }).settle();
+    expect([site.status('web'), site.condition('web')?.status]).toEqual([['192.0.2.1'], 'True']);
+    expect(site.edit('web', { deleting: true }).settle()).not.toContain('delete');
+  });
+});
+
 describe.each(['uid-web', 'stale'])('a protected load balancer that HCCM served under the label %s', (owner) => {
   it.each([{}, { [NAME]: 'theirs' }])('goes back to its Service when that is made again with %o', (again) => {
     const { site, theirs } = projectWith({
