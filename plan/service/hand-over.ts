@@ -43,10 +43,16 @@ const handOver: Rollout<Situation, Frontend, 'bringUp' | 'overlap' | 'confirm' |
       next: 'overlap',
       timeout: ({ isOnTrial, clock }) => (isOnTrial && clock.timeout > 0 ? clock.timeout : Infinity),
       onTimeout: 'undone',
-      report: ({ successor, predecessors, isOnTrial }, { wait }) =>
-        isOnTrial || successor.isComplete()
-          ? wait('Moving', `The ${successor.name} takes over from ${namesOf(predecessors)} once it serves every port`)
-          : undefined,
+      report(situation, { wait, since }) {
+        const { successor, predecessors, isOnTrial, clock } = situation;
+        // Until it is complete, its own steps or problems say what is missing.
+        if (!isOnTrial && !successor.isComplete()) return undefined;
+        if (!isOnTrial && clock.now >= since + clock.timeout) return successorUnhealthy(situation);
+        return wait(
+          'Moving',
+          `The ${successor.name} takes over from ${namesOf(predecessors)} once it serves every port`,
+        );
+      },
     },
     overlap: {
       steps: keepAll,
@@ -63,11 +69,7 @@ const handOver: Rollout<Situation, Frontend, 'bringUp' | 'overlap' | 'confirm' |
       steps: keepAll,
       isDone: (situation) => situation.predecessors.length === 0 || successorServes(situation),
       next: 'retire',
-      report: ({ successor, predecessors }) =>
-        blocked(
-          'TargetsUnhealthy',
-          `The Service keeps ${namesOf(predecessors)}, because the ${successor.name} does not serve every port: check the Nodes and their firewall, or take the edit back`,
-        ),
+      report: successorUnhealthy,
     },
     retire: {
       steps: ({ successor }) => [successor],
@@ -128,6 +130,12 @@ function whyRefused(situation: Situation): Problem | undefined {
   const edit = successor.askedBy ? `what ${successor.askedBy} asks for` : 'a load balancer';
   const message = `The Service keeps ${namesOf(predecessors)}, because ${edit} would change its address: set ${annotations.move.key} to "true" to move to the ${successor.name}, or take the edit back`;
   return blocked('MoveRefused', message);
+}
+
+/** It sets no timer. The sweep notices when the successor turns healthy. */
+function successorUnhealthy({ successor, predecessors }: Situation): Problem {
+  const message = `The Service keeps ${namesOf(predecessors)}, because the ${successor.name} does not serve every port: check the Nodes and their firewall, or take the edit back`;
+  return blocked('TargetsUnhealthy', message);
 }
 
 function namesOf(frontends: Frontend[]): string {

@@ -53,7 +53,12 @@ export function planServing(group: Group, world: World, pass: SyncProgress): Ser
     };
   }
 
-  const clock = { ...clockOf(group, world), now: agreedTime(world) };
+  const { timeout, resumedAt = 0 } = clockOf(group, world);
+  const clock = {
+    timeout,
+    now: agreedTime(world),
+    resumedAt: agreedTime({ now: resumedAt, clockAhead: world.clockAhead }),
+  };
   const timing = { clock, edit: () => editOf(group, world), isRetry: asksForRetry(pass) };
   const handOver = planHandOver(spec, { present, successor }, timing);
   const { kept, record, decision } = handOver;

@@ -105,6 +105,7 @@ describe.each(['a shared load balancer', 'a host', 'an empty load balancer'])('g
     site.annotate('web', { ...places[to], move: 'true' }).settle();
     site.now += 2 * HOUR;
     expect([site.settle(), site.status('web'), phaseOf(site)]).toEqual([[], before, 'bringUp']);
+    expect(site.plan('web').problems).toMatchObject([{ severity: 'blocked', reason: 'TargetsUnhealthy' }]);
   });
 });
 

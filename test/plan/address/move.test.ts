@@ -158,7 +158,7 @@ describe('from an address to a load balancer', () => {
     for (const site of [adopting, returning]) {
       site.settle();
       site.now += 2 * HOUR;
-      expect([site.settle(), site.condition('web')?.reason]).toEqual([[], 'Moving']);
+      expect([site.settle(), site.condition('web')?.reason]).toEqual([[], 'TargetsUnhealthy']);
       expect(site.annotate('web', { 'floating-ip': 'auto' }).settle()).not.toContain('delete');
     }
   });
