@@ -4,6 +4,7 @@ import { KubeApi } from '../kube/api.js';
 import { Cluster } from '../kube/cluster.js';
 import { loadKubeConfig } from '../kube/config.js';
 import { isUninitialized } from '../plan/node/marks.js';
+import { poolValues } from '../testkit/pools/groups.js';
 import { startStack, waitFor, type Stack } from '../testkit/stack/index.js';
 import type { NodeOptions } from '../testkit/stack/manifests.js';
 import type { Contender } from './contender.js';
@@ -32,7 +33,9 @@ export class Arena {
   static async open(): Promise<Arena> {
     // Only the working tree has to send bodies that fit Hetzner's API description, and the tests see to that.
     const simulator = { maxNetworkMembers: 2000, maxLoadBalancers: 200, checkBodies: false };
-    return new Arena(await startStack({ embedded: true, simulator }));
+    // Only the permissions come from these. The features stay off unless a scenario sets their variables.
+    const chartValues = { ...poolValues, repair: { enabled: true } };
+    return new Arena(await startStack({ embedded: true, simulator, chartValues }));
   }
 
   async close(): Promise<void> {
