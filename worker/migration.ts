@@ -31,13 +31,15 @@ export async function migrateRuns(client: Client, parts: MigrationParts): Promis
   const { lease, log } = parts;
   // 0.1.0 and 0.2.0 sealed nothing. What their runs say is believed at the first start after them, and never again, or
   // any client of Temporal could pose as such a run.
-  const [running, mark] = await Promise.all([listRunning(client), lease?.read().catch(unlessForbidden(log))]);
-  const isFirstStart = mark !== undefined && mark.metadata.uid === undefined;
+  const [running, mark] = await Promise.all([listRunning(client), lease?.read().catch(unlessRefused)]);
+  // The role of 0.2.0 may create the Lease but not read it. Creating it then tells whether it was there.
+  const isFirstStart = mark ? mark.metadata.uid === undefined : await create(lease);
   const foreign = running.filter(({ memo }) => memo?.format !== RUN_FORMAT);
   const turns = new Semaphore(AT_ONCE);
   await Promise.all(foreign.map((run) => turns.runExclusive(() => replace(client, run, isFirstStart, parts))));
   if (foreign.length > 0) log.info({ count: foreign.length }, 'Replaced the workflows of another release');
-  if (isFirstStart) await lease?.write(mark).catch(unlessForbidden(log));
+  // Last, so that a start after a crash still believes the runs that are left.
+  if (isFirstStart && mark) await create(lease);
 }
 
 async function replace(
@@ -71,12 +73,12 @@ async function replace(
   );
 }
 
-/** A role that was written for an older release must not keep Lotse from starting. */
-function unlessForbidden(log: Logger): (error: unknown) => undefined {
-  return (error) => {
-    if (!isKubeError(error, 403, 409)) throw error;
-    if (isKubeError(error, 403))
-      log.warn(`Lotse may not use the Lease ${MIGRATION_LEASE}: allow it to get and create that Lease`);
-    return undefined;
-  };
+async function create(lease: MigrationParts['lease']): Promise<boolean> {
+  return (await lease?.write({ metadata: {}, spec: {} }).catch(unlessRefused)) !== undefined;
+}
+
+/** Neither a role that was written for an older release nor a Lease that exists must keep Lotse from starting. */
+function unlessRefused(error: unknown): undefined {
+  if (!isKubeError(error, 403, 409)) throw error;
+  return undefined;
 }

@@ -18,7 +18,7 @@ import {
   wake,
 } from './schedule.js';
 import type { SyncState, Trigger } from './schedule.js';
-import { describeWait, publish, showDetails } from './show.js';
+import { describeWait, show } from './show.js';
 import type { LoopState } from './state.js';
 import { madeNow, noteChanges, noteHealth, statusOf } from './status.js';
 import { Sync } from './sync.js';
@@ -59,7 +59,7 @@ class Loop {
 
   async run(): Promise<void> {
     this.listen();
-    showDetails(this.status);
+    show(this.status, false);
     for (;;) {
       await this.sleep();
       if (this.bug) throw this.bug;
@@ -107,9 +107,7 @@ class Loop {
     for (const [other, found] of Object.entries(report.followUps ?? {})) this.wake(other, trigger, found);
     state.isSettled = this.syncs.every(isSettled);
     state.status.lastPassAt = new Date().toISOString();
-    showDetails(this.status);
-    // Each update of the listing costs Temporal a write, so a brief `working` is not worth one.
-    if (this.status.state !== 'working') publish(this.status, state.isSearchable);
+    show(this.status, state.isSearchable);
   }
 
   private begin(trigger: Trigger): void {
@@ -148,16 +146,14 @@ class Loop {
     setHandler(noteSignal, (note) => {
       noteChanges(state, madeNow(textsIn(note?.changes)));
       noteHealth(state, note?.health);
-      showDetails(this.status);
-      if (this.status.state !== 'working') publish(this.status, state.isSearchable);
+      show(this.status, state.isSearchable);
     });
     setHandler(delaySignal, (delay) => {
       for (const { underWay } of this.running) {
         if (underWay && underWay.activityType === delay?.activityType && underWay.stepId === delay.stepId)
           [underWay.message] = textsIn([delay.message]);
       }
-      showDetails(this.status);
-      publish(this.status, state.isSearchable);
+      show(this.status, state.isSearchable);
     });
   }
 

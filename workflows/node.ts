@@ -7,7 +7,8 @@ export function node(input?: Partial<LoopState>): Promise<void> {
 
   return runLoop(state, {
     // Every wake-up starts here. A new Node gets its provider ID, labels and addresses, and loses its taint.
-    // The same activity finds out which of the syncs below have work, so a Node that is in order costs only this one.
+    // The report names those of the syncs below that have work, and the loop starts them. A Node that is in order
+    // therefore costs this one activity.
     main(sync) {
       rememberForCleanUp(state);
       const isNew = state.status.server === undefined;
@@ -28,8 +29,9 @@ export function node(input?: Partial<LoopState>): Promise<void> {
 }
 
 /**
- * Once the Node is deleted, `routes` and `targets` remove what it had, and the workflow ends. By then only the receipts
- * of `initializeNode` still say which route and targets those are. Each is kept until all syncs have succeeded.
+ * Once the Node is deleted, `routes` and `targets` remove what it had, and the workflow ends. Kubernetes no longer knows
+ * which pod range and targets those were, but the receipt of `initializeNode` does: a signed note of what that activity
+ * saw. Its next run replaces the receipt, so a copy is kept, under another name, until every sync has succeeded.
  */
 function rememberForCleanUp(state: LoopState): void {
   const kept = Object.entries(state.receipts).filter(([name]) => !(state.isSettled && name.startsWith('earlier/')));

@@ -11,12 +11,19 @@ const serverKey = defineSearchAttributeKey('LotseServer', 'KEYWORD');
 /** A listing must stay small, however much is wrong. */
 const MAX_PROBLEMS_LISTED = 3;
 
-export function showDetails(status: Status): void {
+export function show(status: Status, isSearchable = false): void {
   setCurrentDetails(details(status));
+  if (isWorthListing(status, workflowInfo().memo?.status as StatusSummary | undefined)) list(status, isSearchable);
+}
+
+/** Each update of the listing costs Temporal a write. Work that goes well is brief, and not worth one. */
+export function isWorthListing({ state, problems, health }: Status, listed?: StatusSummary): boolean {
+  const hasHealthChanged = (health?.status ?? 'True') !== (listed?.health?.status ?? 'True');
+  return state !== 'working' || hasHealthChanged || problems.some(({ reason }) => reason === 'Delayed');
 }
 
 /** Updates what a listing of workflows shows, if that has changed. Setting an unknown search attribute would stall. */
-export function publish(status: Status, isSearchable = false): void {
+function list(status: Status, isSearchable: boolean): void {
   const { memo = {}, typedSearchAttributes } = workflowInfo();
   // The sweep reads `paused`, and wakes this workflow once that is out of date.
   const paused = status.problems
@@ -55,18 +62,18 @@ export function describeWait({ state, problems, phase }: Status): string {
 /** Markdown. */
 export function details(status: Status): string {
   const { state, server, phase, problems, recentChanges = [], lastPassAt, nextAttemptAt, targets, health } = status;
-  const list = (items: string[]): string => items.map((item) => `- ${item}`).join('\n');
+  const bullets = (items: string[]): string => items.map((item) => `- ${item}`).join('\n');
   const held = problems.flatMap(({ heldBack = [] }) => heldBack.map(({ description }) => literal(description)));
   const changes = recentChanges.map(({ at, change }) => `${time(at)}: ${literal(change)}`);
   const times = [lastPassAt && `Last pass: ${time(lastPassAt)}`, nextAttemptAt && `Next pass: ${time(nextAttemptAt)}`];
   return [
     `**${state}**${server ? `, on server ${literal(server)}` : ''}${phase ? `, in ${literal(phase)}` : ''}`,
-    list(problems.map(({ reason, message }) => `**${reason}:** ${literal(message)}`)),
-    held.length > 0 && `Held back:\n\n${list(held)}`,
+    bullets(problems.map(({ reason, message }) => `**${reason}:** ${literal(message)}`)),
+    held.length > 0 && `Held back:\n\n${bullets(held)}`,
     health &&
       literal(`${targets ? `${targets.healthy} of ${targets.total} targets are healthy. ` : ''}${health.message}`),
     times.filter(Boolean).join('\n'),
-    changes.length > 0 && `Last changes:\n\n${list(changes)}`,
+    changes.length > 0 && `Last changes:\n\n${bullets(changes)}`,
   ]
     .filter(Boolean)
     .join('\n\n');

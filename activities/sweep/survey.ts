@@ -7,7 +7,7 @@ import type { Kind, Survey } from '../kind.js';
 export async function surveyCluster(
   clients: Clients,
   kinds: readonly Kind[],
-  options: Pick<Survey, 'priority' | 'looksAhead'>,
+  options: Pick<Survey, 'priority' | 'looksAhead' | 'groupsFile'>,
 ): Promise<Survey> {
   const survey: Survey = {
     ...options,

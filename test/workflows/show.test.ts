@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { asSummary, describeWait, details } from '../../workflows/show.js';
+import { asSummary, describeWait, details, isWorthListing } from '../../workflows/show.js';
 
 const message = '[x](http://a.test) ![i](/i.png) <b>b</b>\n\n# **s** `c` &amp; \\';
 const problems = [
@@ -16,6 +16,18 @@ test('what a user wrote stays one line of text in the Markdown', () => {
 
 test('a timer is labelled with the problem that it waits out', () => {
   expect(describeWait(status)).toBe('failed: Major');
+});
+
+test('a listing leaves brief work out, but never an outage or a delay behind it', () => {
+  const working = { ...status, state: 'working' as const, problems: [] };
+  const withHealth = (health: string) => ({
+    ...working,
+    health: { status: health, reason: '', message: '', since: '' },
+  });
+  const delayed = { ...working, problems: [{ severity: 'waiting' as const, reason: 'Delayed', message: '' }] };
+  expect([working, withHealth('True')].map((one) => isWorthListing(one))).toEqual([false, false]);
+  expect([status, delayed, withHealth('False')].map((one) => isWorthListing(one))).toEqual([true, true, true]);
+  expect(isWorthListing(withHealth('True'), withHealth('False'))).toBe(true);
 });
 
 test('a row of the timeline stays readable, makes no link, and fits 400 bytes', () => {
