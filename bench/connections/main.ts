@@ -48,11 +48,11 @@ async function prepare(arena: Arena, one: Case, name: string, nodes: string[]): 
     [`${HCCM}/uses-proxyprotocol`]: String(one.usesProxyProtocol ?? false),
   };
   await pods.start(...nodes.slice(0, one.pods ?? 0));
+  if (one.pods) pods.answerChecksOf(name);
   await kube.createService(name, { annotations, spec: one.isInherited ? {} : local });
   await arena.until(`${name} to be served`, () => !!arena.seen.services.get(`default/${name}`)?.ingress.length, 200);
   await kube.patchService(name, { spec: local });
   const { id } = sim.loadBalancers.get(name);
-  if (one.pods) pods.answerChecksOf(id);
 
   return async () => {
     const stream = sim.loadBalancers.connect(id, { ...CLIENTS, answers: one.pods ? pods.answers : undefined });

@@ -25,10 +25,10 @@ export class LocalPods {
     return [...this.pods];
   }
 
-  /** Makes the checks of this load balancer follow the pods, until cleared. */
-  answerChecksOf(loadBalancer: number): { clear(): void } {
+  /** Makes the checks of the load balancer with this ID or name follow the pods, until cleared. */
+  answerChecksOf(loadBalancer: number | string): { clear(): void } {
     return this.stack.sim.loadBalancers.failChecks((probe) => {
-      if (probe.loadBalancer.id !== loadBalancer) return false;
+      if (![probe.loadBalancer.id, probe.loadBalancer.name].includes(loadBalancer)) return false;
       const isNodePort = probe.listener.health_check.port === probe.listener.destination_port;
       return isNodePort ? !this.answers(probe) : !this.has(probe, ['ready']);
     });
