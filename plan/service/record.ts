@@ -1,13 +1,12 @@
-// What Lotse has applied for a Service and cannot tell from the load balancer. It is kept in a status condition:
-// that outlasts Temporal's database, costs no write to Hetzner, and cannot be forged by who may edit the Service.
+// What Lotse has applied for a Service and cannot tell from the load balancer.
 //
 // Lotse 0.2.0 drops keys that it does not know, but forgets the whole record if one that it knows has another shape. So
 // that a roll-back loses nothing, keys are only ever added. What 0.1.0 and 0.2.0 stored lacks most phases, and the
 // schema infers them.
 import { z } from 'zod';
 import type { Condition, Service } from '../../kube/objects.js';
-import { printable } from '../../lib/text.js';
 import { progressSchema } from '../rollout.js';
+import { readStored, storedCondition } from './stored.js';
 
 export const RECORD_CONDITION = 'lotse/Applied';
 
@@ -102,19 +101,17 @@ export const recordSchema = z.object({
       selector: z.string().nullish(),
       network: attachment.optional(),
     })
-    .optional(),
+    // 0.2.0 also noted an undone move here, which has none of these and is now the hand-over's to remember.
+    .refine((undone) => ['private', 'selector', 'network'].some((field) => field in undone))
+    .optional()
+    .catch(undefined),
 });
 
 export type AppliedRecord = z.infer<typeof recordSchema>;
 
 export function readRecord(service: Service): AppliedRecord {
-  const text = service.conditions.find(({ type }) => type === RECORD_CONDITION)?.message ?? '{}';
-  try {
-    return recordSchema.parse(JSON.parse(text));
-  } catch {
-    // Forgetting only makes Lotse remove less.
-    return recordSchema.parse({});
-  }
+  // Forgetting only makes Lotse remove less.
+  return readStored(service, RECORD_CONDITION, recordSchema) ?? recordSchema.parse({});
 }
 
 /** Whether a rollout waits for Hetzner's health checks, which must then be read anew for each plan. */
@@ -135,10 +132,5 @@ export function recordCondition(record: AppliedRecord): Condition {
   const entries = Object.entries(recordSchema.parse(tidy)).filter(
     ([, value]) => !Array.isArray(value) || value.length > 0,
   );
-  return {
-    type: RECORD_CONDITION,
-    status: 'True',
-    reason: 'Recorded',
-    message: printable(JSON.stringify(Object.fromEntries(entries))),
-  };
+  return storedCondition(RECORD_CONDITION, Object.fromEntries(entries));
 }

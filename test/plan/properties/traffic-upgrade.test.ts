@@ -82,6 +82,12 @@ test('the rollouts of 0.2.0 get their phases', () => {
   });
 });
 
+test('an undone move is left to the hand-over, and anything else that was undone stays so', () => {
+  const move = { edit: 'e', why: 'w', move: true };
+  expect(read({ undone: move }).undone).toBeUndefined();
+  expect(read({ undone: { ...move, selector: null } }).undone).toEqual({ edit: 'e', why: 'w', selector: null });
+});
+
 test('a rollout that cannot be read costs nothing else of the record', () => {
   expect(read({ loadBalancer: 4, switching: 'later' })).toMatchObject({ loadBalancer: 4, switching: undefined });
 });
