@@ -23,7 +23,7 @@ import {
   type Server,
 } from './resources.js';
 import { CloudError } from './errors.js';
-import { requireReadable } from './records.js';
+import { requireReadable, type Records } from './records.js';
 import type { Call, Transport } from './transport.js';
 
 export interface ProjectOptions {
@@ -82,13 +82,14 @@ export class Project {
     });
   }
 
-  primaryIp(name: string): Cached<PrimaryIp | undefined> {
-    const entry =
-      this.primaryIps.get(name) ??
-      new Cached(
-        async () => requireReadable(await this.transport.list('primary_ips', primaryIpSchema, { query: { name } }))[0],
-      );
-    this.primaryIps.set(name, entry);
+  /** By name or ID. */
+  primaryIp(reference: string): Cached<PrimaryIp | undefined> {
+    const read = (): Promise<Records<PrimaryIp>> =>
+      /^\d+$/.test(reference)
+        ? this.transport.find({ path: `/primary_ips/${reference}` }, 'primary_ip', primaryIpSchema)
+        : this.transport.list('primary_ips', primaryIpSchema, { query: { name: reference } });
+    const entry = this.primaryIps.get(reference) ?? new Cached(async () => requireReadable(await read())[0]);
+    this.primaryIps.set(reference, entry);
     return entry;
   }
 

@@ -207,6 +207,11 @@ function issuanceState(
 export interface PrimaryIp {
   id: number;
   name: string;
+  labels: Labels;
 }
 
-export const primaryIpSchema: z.ZodType<PrimaryIp> = z.object({ id: z.number(), name: z.string() });
+export const primaryIpSchema: z.ZodType<PrimaryIp> = z.object({
+  id: z.number(),
+  name: z.string(),
+  labels: labelsSchema,
+});

@@ -106,7 +106,7 @@ export class Observer {
       types: project.loadBalancerTypes.last ?? [],
       locations: project.locations.last,
       certificates: project.certificates.known,
-      primaryIpId: (name) => project.primaryIp(name).last?.id,
+      primaryIp: (reference) => project.primaryIp(reference).last,
       network: project.network?.last,
       server: (id) => project.servers.peek(id),
       robotServers: robot ? (robot.last?.servers ?? 'unavailable') : 'none',
@@ -142,20 +142,20 @@ export class Observer {
   private async loadBalancers(group: Group, isLeaving: boolean, since: number, catalogSince: number): Promise<void> {
     const project = this.clients.project();
     const { subject: spec, members, options } = group;
-    const primaryIps = [options.primaryIpv4, options.primaryIpv6].flatMap((name) =>
-      name && !/^\d+$/.test(name) ? project.primaryIp(name) : [],
-    );
     await Promise.all([
       project.loadBalancers.all(since),
       project.network?.get(ANY_AGE),
       project.loadBalancerTypes.get(catalogSince),
       (isLeaving || members.some(usesCertificates)) && project.certificates.all(since),
-      ...primaryIps.map((ip) => ip.get(ip.last ? catalogSince : since)),
     ]);
     await this.requireRecorded(group);
-    const { world } = this;
     const hasOne = recordedBalancers(spec).some((id) => project.loadBalancers.peek(id) !== 'gone');
     const mayCreate = !isLeaving && (options.move === true || !hasOne || spec.handOver !== undefined);
+    // A create turns on a Primary IP's labels. Otherwise only the ID behind a name matters.
+    const references = [options.primaryIpv4, options.primaryIpv6].flatMap((reference) => reference || []);
+    const primaryIps = references.filter((one) => mayCreate || !/^\d+$/.test(one)).map((one) => project.primaryIp(one));
+    await Promise.all(primaryIps.map((ip) => ip.get(ip.last && hasOne ? catalogSince : since)));
+    const { world } = this;
     if (mayCreate && needsLocations(groupOf(spec, world), world)) await project.locations.get(catalogSince);
   }
 

@@ -49,7 +49,11 @@ export function isAllowedFor({ labels }: Labelled, { service }: { service: Servi
 }
 
 /** What a person runs to give consent. The ID stands in for the name, which could hold anything that a shell reads. */
-export function allowCommand(kind: 'load-balancer' | 'floating-ip', id: number, { namespace }: Service): string {
+export function allowCommand(
+  kind: 'load-balancer' | 'floating-ip' | 'primary-ip',
+  id: number,
+  { namespace }: Service,
+): string {
   return `hcloud ${kind} add-label --overwrite ${id} ${ALLOW_LABEL}=${namespace}`;
 }
 

@@ -110,12 +110,12 @@ function planRelease(spec: Spec, world: World, refusals: Refusal[]): Plan {
 /** Says that the Service is not served, and forgets its health and any rollout, whose clock would run out meanwhile. */
 function noteRetention(spec: Spec, problems: Problem[]): Change[] {
   const { service, record, addressRecord } = spec;
-  const { loadBalancer, adopted, ports, targets, labels, annotations, certificate } = record;
+  const { loadBalancer, adopted, ports, targets, labels, annotations, certificate, primaryIps } = record;
   const addresses = addressRecord.addresses.map(({ ip, floatingIp, auto }) => ({ ip, floatingIp, auto }));
   const showsHealth = service.conditions.some(({ type }) => type === HEALTHY_CONDITION);
   return [
     ...planRecords(spec, {
-      record: { loadBalancer, adopted, ports, targets, labels, annotations, certificate },
+      record: { loadBalancer, adopted, ports, targets, labels, annotations, certificate, primaryIps },
       addressRecord: { addresses, follows: addressRecord.follows },
       handOver: undefined,
     }),

@@ -71,6 +71,8 @@ export const recordSchema = z.object({
   nodePorts: z.array(z.number()).optional(),
   /** Targets that we added, where the kind of target does not say so. */
   targets: z.array(z.string()).default([]),
+  /** The Primary IPs that the load balancer was given, which the Service may use again without new consent. */
+  primaryIps: z.array(z.number()).optional(),
   /** Keys from `lotse/labels`. */
   labels: z.array(z.string()).default([]),
   /** Present while the Service has a managed certificate. `retryAt` is set after a failed issue. */

@@ -2,7 +2,7 @@
 import type { FloatingIp } from '../../hetzner/floating-ips.js';
 import type { LoadBalancer, LoadBalancerType } from '../../hetzner/load-balancer.js';
 import type { Location } from '../../hetzner/locations.js';
-import type { Certificate, Network, Server } from '../../hetzner/resources.js';
+import type { Certificate, Network, PrimaryIp, Server } from '../../hetzner/resources.js';
 import type { RobotServer } from '../../hetzner/robot.js';
 import type { EndpointSlice, Node, Service } from '../../kube/objects.js';
 import type { Pauses } from '../pause.js';
@@ -48,7 +48,8 @@ export interface BalancerView extends OwnershipView, NodeView {
   /** Read only when `needsLocations` says so. */
   locations?: Location[];
   certificates: Certificate[];
-  primaryIpId: (name: string) => number | undefined;
+  /** By name or ID. */
+  primaryIp: (reference: string) => PrimaryIp | undefined;
   /** A Service's EndpointSlices. Undefined while they have not been listed, or may not be. */
   endpointSlices?: (serviceKey: string) => EndpointSlice[] | undefined;
   /** What is left of a Service's share of Hetzner's request budget, from 1 down to 0. */

@@ -1,4 +1,5 @@
 // Which addresses a Service asks for, and whether it may have them.
+import { createHash } from 'node:crypto';
 import { isDeepStrictEqual } from 'node:util';
 import { blocked, failed, quote, type Problem } from '../../problem.js';
 import { canonical, contains, firstHost, isIp, isIpv4 } from '../../syntax/ip.js';
@@ -145,7 +146,12 @@ export function sharingOf(subject: Spec, claim: Claim, world: AddressView): Shar
     const ip = isActive && spec.service.uid !== subject.service.uid ? ipUsedBy(spec, address, world) : undefined;
     return ip ? { spec, ip } : [];
   });
-  const rankOf = (spec: Spec): number => (entryOf(spec, address) ? 2 : 0) + Number(isBoughtFor(spec, address));
+  const rankOf = (spec: Spec): number => {
+    const entry = entryOf(spec, address);
+    // Of two that have it, one that was just edited to clash with the other must not evict that.
+    const isUnchanged = entry && (entry.terms ?? termsOf(spec)) === termsOf(spec);
+    return (isUnchanged ? 4 : 0) + (entry ? 2 : 0) + Number(isBoughtFor(spec, address));
+  };
   const users = [{ spec: subject, ip: claim.ip }, ...others].sort(
     ({ spec: a }, { spec: b }) => rankOf(b) - rankOf(a) || byAge(a, b),
   );
@@ -172,6 +178,12 @@ export function affectedByPass(before: Spec, after: Spec | undefined, hasWritten
     (spec) =>
       spec.service.uid !== before.service.uid && addresses.some((one) => entryOf(spec, one) ?? isNamedIn(spec, one)),
   );
+}
+
+/** All of a Service that can clash with another on the same address. */
+export function termsOf(spec: Spec): string {
+  const terms = [spec.service.ports.map(({ port, protocol }) => [port, protocol]), announcerOf(spec)];
+  return createHash('sha256').update(JSON.stringify(terms)).digest('hex').slice(0, 8);
 }
 
 interface User {

@@ -9,7 +9,7 @@ import { asksForAddresses, usesAddresses, type Spec } from '../spec.js';
 import { isShownServed } from '../status.js';
 import type { AddressView } from '../world.js';
 import { addressOf, entryOf, floatingAddresses, labelsOf, mayClaim, nameOf, usesFloatingIps } from './address.js';
-import { autoClaim, isBoughtFor, wantedAddresses, type Claim } from './claims.js';
+import { autoClaim, isBoughtFor, termsOf, wantedAddresses, type Claim } from './claims.js';
 import { NOT_ALLOWED } from './consent.js';
 import { planPurchases } from './create.js';
 import { whyInDoubt } from './doubt.js';
@@ -35,7 +35,10 @@ export function offerAddresses(spec: Spec, world: AddressView, pass: SyncProgres
 function frontendOf(claims: Claim[], spec: Spec, world: AddressView, pass: SyncProgress): Frontend {
   const ensure = once((): FrontendPlan & { addresses: AddressEntry[] } => {
     const uses = claims.map((claim) => planUse(spec, claim, world, pass));
-    return { ...mergePlans(uses), addresses: uses.flatMap(({ entry }) => entry ?? []) };
+    return {
+      ...mergePlans(uses),
+      addresses: uses.flatMap(({ entry }) => (entry ? { ...entry, terms: termsOf(spec) } : [])),
+    };
   });
   const holdings = once(() => holdingsOf(spec, ensure().addresses, world));
   return {

@@ -19,6 +19,8 @@ const entrySchema = z.object({
   auto: z.literal(true).optional(),
   /** The Cloud server's ID or the Robot server's number where it was last seen. */
   server: z.number().optional(),
+  /** A hash of the ports and the announcer with which the Service last had it. */
+  terms: z.string().optional(),
   /** When somebody else took it from a good holder. */
   displacedAt: z.array(z.number()).optional(),
 });

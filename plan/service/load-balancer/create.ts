@@ -2,7 +2,7 @@ import type { Labels } from '../../../hetzner/resources.js';
 import { blocked, failed, quote, stateOf, type Problem } from '../../problem.js';
 import { annotations } from '../annotations.js';
 import type { NewLoadBalancer, Plan, Refusal } from '../changes.js';
-import { CREATED_LABEL } from '../labels.js';
+import { allowCommand, CREATED_LABEL, isAllowedFor } from '../labels.js';
 import type { BalancerView } from '../world.js';
 import { findCandidates } from './candidates.js';
 import type { Group } from './group.js';
@@ -11,7 +11,7 @@ import { checkLocation, choosePlace, noPlace } from './location.js';
 import { checkNetworkNeed, checkPrivateIp } from './network.js';
 import { addOwnerLabels } from './ownership.js';
 import type { WantedListeners } from './ports.js';
-import { customLabels, resolvePrimaryIp } from './settings.js';
+import { customLabels } from './settings.js';
 import { chooseType } from './sizing.js';
 import { chooseTargets } from './targets.js';
 
@@ -53,15 +53,9 @@ export function planCreation(
   const locationProblem = checkLocation(group, world) ?? (place ? undefined : noPlace);
   if (locationProblem) obstacles.push(locationProblem);
 
-  const [primaryIpv4, primaryIpv6] = (['primaryIpv4', 'primaryIpv6'] as const).map((option) => {
-    const reference = options[option];
-    const id = reference === undefined ? undefined : resolvePrimaryIp(reference, world);
-    if (reference !== undefined && id === undefined) {
-      const message = `${annotations[option].key} is ${quote(reference)}, but the project has no such Primary IP: create it, or correct the name`;
-      obstacles.push(failed('PrimaryIPNotFound', message));
-    }
-    return id;
-  });
+  const [primaryIpv4, primaryIpv6] = (['primaryIpv4', 'primaryIpv6'] as const).map((option) =>
+    choosePrimaryIp(option, group, world, obstacles),
+  );
   const awaitsCertificate =
     listeners.untouched.size > 0 &&
     group.members.some(({ ports }) => ports.some((port) => port.options.certificateType === 'managed'));
@@ -103,4 +97,25 @@ export function planCreation(
     return { changes: [], problems: [...obstacles, blocked('CreateRefused', message)] };
   }
   return { changes: [{ kind: 'create', loadBalancer: last ? { ...whole, targets: [] } : whole }], problems: obstacles };
+}
+
+/** Its ID. Like a Floating IP, it needs its owner's consent, unless a load balancer of these Services had it before. */
+function choosePrimaryIp(
+  option: 'primaryIpv4' | 'primaryIpv6',
+  { subject, members, options }: Group,
+  world: Pick<BalancerView, 'primaryIp'>,
+  obstacles: Problem[],
+): number | undefined {
+  const reference = options[option];
+  if (reference === undefined) return undefined;
+  const setting = `${annotations[option].key} is ${quote(reference)}`;
+  const ip = world.primaryIp(reference);
+  if (!ip) {
+    const message = `${setting}, but the project has no such Primary IP: create it, or correct the name`;
+    obstacles.push(failed('PrimaryIPNotFound', message));
+  } else if (!members.some((member) => isAllowedFor(ip, member) || member.record.primaryIps?.includes(ip.id))) {
+    const message = `${setting}, but that Primary IP is not for this namespace: name another, or have its owner allow this namespace with "${allowCommand('primary-ip', ip.id, subject.service)}"`;
+    obstacles.push(failed('AddressNotAllowed', message));
+  }
+  return ip?.id;
 }

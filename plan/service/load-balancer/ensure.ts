@@ -61,6 +61,7 @@ export function planNew(
     labels: [],
     targets: wanted?.targets.filter(({ kind }) => kind !== 'server').map(targetKey) ?? subject.record.targets,
     certificate: subject.record.certificate,
+    primaryIps: subject.record.primaryIps,
   };
   return { changes, problems: [...listeners.problems, ...problems], applied };
 }
@@ -96,6 +97,7 @@ export function planUpkeep(situation: Situation): Upkeep {
     ports: listeners.record,
     annotations: annotationsToRecord(subject.settings),
     creating: undefined,
+    primaryIps: primaryIpsOf(loadBalancer, group),
     nodePorts: group.isGuest ? nodePortsOf(subject, loadBalancer) : undefined,
     certificate: certificate.record,
     ...update.record,
@@ -113,6 +115,14 @@ export function planUpkeep(situation: Situation): Upkeep {
   const hasLostEveryPort = subject.ports.length > 0 && listeners.subjectPorts.length === 0;
   const changes = [...update.changes, ...certificate.changes];
   return { changes, problems, applied, ingress: hasLostEveryPort ? [] : ingress };
+}
+
+/** Those that the Services have asked for. They may ask for them again if the load balancer is lost. */
+function primaryIpsOf({ ipv4, ipv6 }: LoadBalancer, { options, isGuest }: Group): number[] | undefined {
+  const ids = [options.primaryIpv4 && ipv4.primaryIpId, options.primaryIpv6 && ipv6.primaryIpId].flatMap(
+    (id) => id || [],
+  );
+  return ids.length > 0 && !isGuest ? ids : undefined;
 }
 
 /** Those of its ports, and those that its listeners still forward to. */

@@ -141,6 +141,6 @@ function fixedAtCreation(loadBalancer: LoadBalancer, options: Options, world: Ba
   return problems;
 }
 
-export function resolvePrimaryIp(reference: string, world: BalancerView): number | undefined {
-  return /^\d+$/.test(reference) ? Number(reference) : world.primaryIpId(reference);
+function resolvePrimaryIp(reference: string, world: BalancerView): number | undefined {
+  return /^\d+$/.test(reference) ? Number(reference) : world.primaryIp(reference)?.id;
 }

@@ -134,8 +134,8 @@ beforeAll(async () => {
   for (const third of [200, 201, 202]) sim.networks.addSubnet(stack.network.id, { ip_range: `10.0.${third}.0/24` });
   sim.certificates.add({ name: 'first', id: ids.certificates[0] });
   sim.certificates.add({ name: 'second', id: ids.certificates[1] });
-  sim.primaryIps.add({ name: 'four', id: ids.primaryIpv4 });
-  sim.primaryIps.add({ name: 'six', id: ids.primaryIpv6, type: 'ipv6' });
+  sim.primaryIps.add({ name: 'four', id: ids.primaryIpv4, labels: { 'lotse/allow': 'default' } });
+  sim.primaryIps.add({ name: 'six', id: ids.primaryIpv6, type: 'ipv6', labels: { 'lotse/allow': 'default' } });
   sim.loadBalancers.add({ name: 'lotse-take-over', labels: { [OWNER]: 'unknown', 'lotse/allow': 'default' } });
 
   const { server_number } = sim.robot.add({ server_ip: robotIps.ipv4, server_ipv6_net: '2001:db8:200::' });

@@ -148,7 +148,7 @@ describe('opt-in features', () => {
   });
 
   it('Primary IPs give a load balancer that was deleted in the console its address back', async () => {
-    const { ip } = stack.sim.primaryIps.add({ name: 'front' });
+    const { ip } = stack.sim.primaryIps.add({ name: 'front', labels: { 'lotse/allow': 'default' } });
     const { id } = await user.serve('web', { 'lotse/primary-ipv4': 'front' });
     stack.sim.loadBalancers.remove(id);
     await nextSweep(stack);
@@ -173,7 +173,7 @@ describe('opt-in features', () => {
     await user.setPorts('grow', [80, 81, 82, 83, 84, 85]);
     await stack.kube.deleteService('retain');
     stack.sim.loadBalancers.add({ name: 'host' });
-    const primaryIp = stack.sim.primaryIps.add({ name: 'kept' });
+    const primaryIp = stack.sim.primaryIps.add({ name: 'kept', labels: { 'lotse/allow': 'default' } });
     await user.create('guest', { 'lotse/guest': 'true', name: 'host' });
     await user.create('joiner', edits.first, { ports: [81] });
     await user.create('classy', { 'lotse/primary-ipv4': 'kept' }, ofClass('lotse/hetzner'));

@@ -83,6 +83,13 @@ describe('a refused claim', () => {
     expect([site.status('web'), site.status('old')]).toEqual([[edge.ip], []]);
   });
 
+  it('by an older Service that shares the address and takes the port evicts nobody', () => {
+    const { site, edge } = named();
+    site.add('dns', { 'floating-ip': 'edge' }, { ports: [53] }).settle();
+    site.edit('web', { ports: site.get('dns').ports }).settle();
+    expect([site.status('dns'), site.condition('web')?.reason]).toEqual([[edge.ip], 'AddressConflict']);
+  });
+
   it('does not hold up the Service that has consent', () => {
     const site = unconfigured();
     site.buy('edge');

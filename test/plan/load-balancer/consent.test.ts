@@ -103,6 +103,21 @@ describe('an empty load balancer without an owner', () => {
   });
 });
 
+it('takes a Primary IP only with consent, or if its load balancer had it before', () => {
+  const site = new Site();
+  const ip = { id: 5, name: 'front', labels: {} as Record<string, string> };
+  site.rest.primaryIp = () => ip;
+  expect(site.add('web', { 'primary-ipv4': '5' }).settle()).toEqual([]);
+  expect(site.condition('web')?.message).toContain('hcloud primary-ip add-label --overwrite 5 lotse/allow=default');
+  ip.labels = { 'lotse/allow': 'default' };
+  expect(site.settle()).toEqual(['create']);
+
+  site.loadBalancers[0]!.ipv4.primaryIpId = 5;
+  site.settle();
+  [ip.labels, site.loadBalancers] = [{}, []];
+  expect(site.settle()).toEqual(['create']);
+});
+
 it('marks what it creates, and deletes that', () => {
   const site = new Site();
   site.add('web', {}).settle();

@@ -100,7 +100,7 @@ export function worldWith(services: Service | Service[], rest: Partial<World> = 
     loadBalancers: [balancer()],
     types: [small, large],
     certificates: [],
-    primaryIpId: () => undefined,
+    primaryIp: () => undefined,
     server: () => undefined,
     robotServers: 'none',
     ...rest,

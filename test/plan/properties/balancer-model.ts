@@ -68,7 +68,7 @@ export function worldOf({ services, nodes, loadBalancers, world }: State): World
     loadBalancers: structuredClone(loadBalancers),
     types,
     certificates: [],
-    primaryIpId: () => undefined,
+    primaryIp: () => undefined,
     network,
     server: (id) => server({ id }),
     robotServers: [6, 7].map((number) => ({
