@@ -13,7 +13,7 @@ export interface Announcement extends KubeObject {
   renewedAt?: number;
 }
 
-export const ANNOUNCER_RESOURCES = {
+const ANNOUNCER_RESOURCES = {
   metallb: { group: 'metallb.io', version: 'v1beta1', resource: 'servicel2statuses' },
   cilium: { group: 'coordination.k8s.io', version: 'v1', resource: 'leases' },
 };

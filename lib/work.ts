@@ -10,7 +10,7 @@ import { AsyncLocalStorage } from 'node:async_hooks';
  * - `normal` is all other work on an object.
  * - `background` is the sweep.
  */
-export const PRIORITIES = ['critical', 'urgent', 'normal', 'background'] as const;
+const PRIORITIES = ['critical', 'urgent', 'normal', 'background'] as const;
 export type Priority = (typeof PRIORITIES)[number];
 
 export interface Work {

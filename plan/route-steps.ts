@@ -27,7 +27,7 @@ export interface RouteShare {
   noRemoving?: Problem;
 }
 
-export function planRouteSteps(plan: RoutePlan, world: RouteWorld, share: RouteShare): StepPlan<RouteStepChange> {
+function planRouteSteps(plan: RoutePlan, world: RouteWorld, share: RouteShare): StepPlan<RouteStepChange> {
   const owner = share.node === undefined ? 'sweep' : nodeWorkflowId(share.node);
   const problems = [...(plan.problems.get(share.node ?? '') ?? [])];
   const steps: Step<RouteStepChange>[] = [];

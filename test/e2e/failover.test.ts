@@ -1,6 +1,6 @@
 import { expect, it, onTestFinished } from 'vitest';
 import { microTime } from '../../kube/lease.js';
-import { currentStatus, reaches } from '../support/observe.js';
+import { currentStatus, nextSweep, reaches } from '../support/observe.js';
 import { slow } from '../support/scale.js';
 import { useLoadBalancers, workflowOf } from './load-balancers/support.js';
 
@@ -52,6 +52,21 @@ it('leaves a holder whose Lease is no longer renewed, although Kubernetes still 
   expect((await stack.kube.getNode(dead))?.status?.conditions).toContainEqual(
     expect.objectContaining({ type: 'Ready', status: 'True' }),
   );
+});
+
+it('leaves a Ready holder whose server a sweep finds off, and does not hold that against it once it is back', async () => {
+  await serve();
+  const off = holder();
+  stack.sim.servers.update(off, { status: 'off' });
+  await nextSweep(stack);
+  await expect.poll(holder).toBe(other(off));
+
+  await stack.kube.setReady(off, 'Unknown');
+  await reaches(stack, `node/${off}`);
+  stack.sim.servers.update(off, { status: 'running' });
+  await stack.kube.setReady(off, true);
+  await stack.kube.setReady(other(off), 'Unknown');
+  await expect.poll(holder).toBe(off);
 });
 
 it('fails over as soon as the Cloud API is back, however long the Service has backed off', slow, async () => {
