@@ -50,8 +50,7 @@ export class ActivityRunner {
     priorityOf: (request: Request) => Priority = () => 'normal',
   ): (request: Request) => Promise<R | Report> {
     return this.plain(async (request: Request, task) => {
-      const priority = (): Priority => priorityOf(request);
-      const work = { priority, object: payingObject() };
+      const work = { priority: () => priorityOf(request), object: payingObject() };
       const found = await runAs(work, () => this.admit(() => run(request, task))).catch((error: unknown) =>
         unfinished(error, task),
       );

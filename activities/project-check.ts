@@ -51,14 +51,14 @@ export function isAccountRefuted({ cluster }: Clients, seen: number[]): boolean 
 }
 
 export function evidenceOf({ cluster, controllers: { loadBalancers: policy }, project }: Clients): ProjectEvidence {
-  const { seenServers, servers, loadBalancers } = project();
+  const { servers, loadBalancers } = project();
   return {
     nodes: cluster.nodes.all,
     services: policy
       ? cluster.services.all.filter((service) => isHandled(service, policy) && !showsAddresses(service))
       : [],
     clusterId: cluster.id.last,
-    seenServers,
+    seenServers: servers.seen,
     servers: servers.known,
     loadBalancers: loadBalancers.known,
   };

@@ -14,8 +14,6 @@ interface Entry<T> {
   value?: T;
   unreadable?: Unreadable;
   at: number;
-  /** This answer or an earlier one showed it. A resource that was never seen may be one that Hetzner does not show yet. */
-  didExist?: boolean;
 }
 
 /** Single look-ups this close together count as one burst. */
@@ -28,6 +26,8 @@ const BURST = 10 * SECOND;
  * A record that cannot be read is neither known nor gone. Whoever asks for that very resource gets an error.
  */
 export class Inventory<T extends { id: number; name: string }> {
+  /** Every ID that this token has ever shown. One that it never has may be new, and not shown yet. */
+  readonly seen = new Set<number>();
   private readonly entries = new Map<number, Entry<T>>();
   /** Records of the last listing whose very ID is unreadable. */
   private unidentified: Unreadable[] = [];
@@ -42,7 +42,7 @@ export class Inventory<T extends { id: number; name: string }> {
     private readonly transport: Transport,
     private readonly kind: 'server' | 'load_balancer' | 'certificate' | 'floating_ip',
     private readonly schema: z.ZodType<T>,
-    private readonly options: { listOnBursts?: boolean; onSeen?: (id: number) => void } = {},
+    private readonly listsOnBursts: boolean = true,
   ) {}
 
   get known(): T[] {
@@ -117,12 +117,11 @@ export class Inventory<T extends { id: number; name: string }> {
   }
 
   private store(id: number, entry: Entry<T>): void {
-    const before = this.entries.get(id);
-    if (entry.at < (before?.at ?? 0)) return;
-    this.entries.set(id, { ...entry, didExist: !isGone(entry) || before?.didExist });
+    if (entry.at < (this.entries.get(id)?.at ?? 0)) return;
+    this.entries.set(id, entry);
     if (isGone(entry)) return;
     this.vanished.delete(id);
-    this.options.onSeen?.(id);
+    this.seen.add(id);
   }
 
   private rememberAll({ values, unreadable: oddOnes }: Records<T>, at: number): void {
@@ -188,7 +187,7 @@ export class Inventory<T extends { id: number; name: string }> {
       (one) => one.since > this.listedAt && !('id' in one && this.vanished.has(one.id)),
     );
     if (unlisted.some((question) => 'all' in question)) return true;
-    if (unlisted.length === 0 || this.options.listOnBursts === false) return false;
+    if (unlisted.length === 0 || !this.listsOnBursts) return false;
     const pages = Math.max(1, Math.ceil(this.known.length / PAGE_SIZE));
     // A look-up is part of the burst only if a listing in its place would have been new enough for these questions.
     const oldest = Math.min(...unlisted.map(({ since }) => since));
@@ -203,7 +202,7 @@ export class Inventory<T extends { id: number; name: string }> {
     // What the listing lacks becomes unknown, not gone: a deletion between two pages can hide a live resource.
     for (const [id, entry] of this.entries) {
       if (entry.at >= at) continue;
-      if (entry.didExist) this.vanished.set(id, this.vanished.get(id) ?? at);
+      if (this.seen.has(id)) this.vanished.set(id, this.vanished.get(id) ?? at);
       if (!isGone(entry) || entry.at < at - HOUR) this.entries.delete(id);
     }
     for (const [id, since] of this.vanished) if (since < at - HOUR) this.vanished.delete(id);

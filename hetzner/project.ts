@@ -45,8 +45,6 @@ export class Project {
   readonly locations: Cached<Location[]>;
   /** Absent unless a network is configured. */
   readonly network?: Cached<Network>;
-  /** Every server that this token has ever shown. */
-  readonly seenServers = new Set<number>();
   private readonly primaryIps = new Map<string, Cached<PrimaryIp | undefined>>();
   readonly actions: Actions;
 
@@ -59,10 +57,7 @@ export class Project {
       const known = this.network?.last?.id;
       return network !== undefined && (id === undefined || known === undefined || id === known);
     };
-    this.servers = new Inventory(transport, 'server', serverSchema(isClusterNetwork), {
-      listOnBursts: listServersOnBursts,
-      onSeen: (id) => this.seenServers.add(id),
-    });
+    this.servers = new Inventory(transport, 'server', serverSchema(isClusterNetwork), listServersOnBursts);
     this.loadBalancers = new Inventory(transport, 'load_balancer', loadBalancerSchema);
     this.certificates = new Inventory(transport, 'certificate', certificateSchema);
     this.floatingIps = new Inventory(transport, 'floating_ip', floatingIpSchema);

@@ -36,7 +36,7 @@ describe('an unreadable server', () => {
     expect(await project.servers.all(soon())).toMatchObject([{ name: 'fine' }]);
     expect(project.servers.unreadable).toMatchObject([{ id: odd, name: 'odd' }]);
     expect(logged).toEqual([expect.stringContaining(`record of server ${odd} "odd" cannot be read (location: `)]);
-    expect(project.seenServers).toContain(odd);
+    expect(project.servers.seen).toContain(odd);
   });
 
   test.each([true, false])('is neither gone nor free of its name (listed before: %s)', async (isListed) => {
