@@ -50,9 +50,11 @@ export function offerLoadBalancers(group: Group, world: BalancerView, pass: Sync
   const destination: Destination = isAsking ? chooseDestination(location, group, world) : location;
   const chosen = destination.kind === 'found' ? destination.loadBalancer : undefined;
   // Our own label proves the project as well as a Node's server does.
-  const isUnconfirmed = !world.projectConfirmed && !(location.kind === 'found' && location.ownership === 'owned');
+  const isUnconfirmed =
+    !world.projectConfirmed &&
+    ![...used, found].some((one) => one && group.members.some((member) => isOwnedBy(one, member)));
   const useOf = (one: LoadBalancer): Use | undefined => {
-    if (isUnconfirmed || location.kind === 'unknown') return undefined;
+    if (isUnconfirmed) return undefined;
     const isLeftByName = one === found && chosen !== undefined && chosen !== found && chosen !== partner;
     if (location.kind === 'found' && !isLeftByName && (one === found || one === partner))
       return { group, ownership: location.ownership };
@@ -73,7 +75,8 @@ export function offerLoadBalancers(group: Group, world: BalancerView, pass: Sync
  */
 function formerUse(loadBalancer: LoadBalancer, subject: Spec, world: BalancerView): Use | undefined {
   const guest = recordAt(subject, loadBalancer.id)?.guest;
-  if (!guest && (!isOwnedBy(loadBalancer, subject) || sharersOf(loadBalancer, world).length > 0)) return undefined;
+  const isAlone = sharersOf(loadBalancer, world).every(({ service }) => service.uid === subject.service.uid);
+  if (!guest && !(isOwnedBy(loadBalancer, subject) && isAlone)) return undefined;
   const asBefore = ({ shared: _shared, name: _name, ...options }: Options): Options => ({ ...options, guest });
   const spec = { ...subject, options: asBefore(subject.options), annotated: asBefore(subject.annotated) };
   return { group: groupOf(spec, world), ownership: guest ? 'guest' : 'owned' };

@@ -29,7 +29,8 @@ export type Location =
 const CONFLICT = 'LoadBalancerConflict';
 
 export function locate(group: Group, world: OwnershipView): Location {
-  if (group.invalid.has('identity')) return locateAsItIs(group.subject, world);
+  // With a bad value it is unknown where the Service belongs, so it stays where it is.
+  if (group.invalid.has('identity')) return { kind: 'unknown' };
   const name = group.options.name || defaultName(group.oldest.service);
   const named = world.loadBalancers.find((loadBalancer) => loadBalancer.name === name);
   if (group.isGuest) return locateHost(group.subject, name, named, world);
@@ -71,21 +72,6 @@ export function locate(group: Group, world: OwnershipView): Location {
   if (!group.options.name && sharersOf(candidate, world).length > 0)
     return { kind: 'absent', name: `${name}-${candidate.id}` };
   return refuse(`Load balancer ${quote(candidate.name)} ${claim.obstacle}`);
-}
-
-/** With a bad value it is unknown where the Service belongs. If it has a load balancer to itself, it stays there. */
-function locateAsItIs(subject: Spec, world: OwnershipView): Location {
-  const published = world.loadBalancers.find(({ id }) => id === subject.record.loadBalancer);
-  const partner = published && partnerOf(published, world);
-  const [loadBalancer, ...more] = world.loadBalancers.filter((one) => isOwnedBy(one, subject) && one !== partner);
-  const isAlone = more.length === 0 && !subject.invalid.includes('guest') && !subject.options.shared;
-  if (
-    !loadBalancer ||
-    !isAlone ||
-    sharersOf(loadBalancer, world).some(({ service }) => service.uid !== subject.service.uid)
-  )
-    return { kind: 'unknown' };
-  return { kind: 'found', loadBalancer, ownership: 'owned' };
 }
 
 /** The group's shared load balancer if it has one, else that of its oldest member that has any. */
