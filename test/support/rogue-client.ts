@@ -10,7 +10,8 @@ const SCHEDULE_ACTIVITY_TASK = 1;
 export async function poseAs(client: Client, workflowId: string) {
   const [namespace, service, taskQueue] = ['default', client.workflowService, `rogue ${workflowId}`];
   await client.workflow.start('rogue', { workflowId, taskQueue, workflowIdConflictPolicy: 'TERMINATE_EXISTING' });
-  const nextTask = () => service.pollWorkflowTaskQueue({ namespace, taskQueue: { name: taskQueue } });
+  const poll = () => service.pollWorkflowTaskQueue({ namespace, taskQueue: { name: taskQueue } });
+  const nextTask = () => client.withDeadline(Date.now() + 40_000, poll);
   const decode = (payloads?: Payload[] | null) =>
     payloads?.[0] && defaultPayloadConverter.fromPayload<Report>(payloads[0]);
   let task = await nextTask();
