@@ -167,11 +167,18 @@ export function admit(stored: Ledger, attempt: Attempt, ...known: Hold[]): Admis
 
   const limit = limitOf(attempt.call);
   const { name, burst, pace } = limits[limit];
-  const paidAt = Math.ceil(Math.max(stored.paidAt[limit] ?? 0, now) + hour / pace);
+  // No ledger can rightly owe more than a whole burst. One that does was written by a clock that has since been set back.
+  const owedUntil = Math.min(stored.paidAt[limit] ?? 0, Math.ceil(now + (burst * hour) / pace));
+  const paidAt = Math.ceil(Math.max(owedUntil, now) + hour / pace);
   const affordableAt = Math.ceil(paidAt - ((attempt.routine ? burst / 2 : burst) * hour) / pace);
   if (affordableAt > now) {
     const wait = { until: affordableAt, cause: `Lotse has spent its share of the hourly limit on ${name}` };
-    return { admitted: false, wait, held: false, ledger };
+    return {
+      admitted: false,
+      wait,
+      held: false,
+      ledger: { ...ledger, paidAt: { ...stored.paidAt, [limit]: owedUntil } },
+    };
   }
   return {
     admitted: true,

@@ -34,10 +34,11 @@ export const failureTypes: Record<RobotFailure['kind'], string> = {
 /** A `routine` call is one that no Node waits for. */
 export function attemptAt<Call extends Attempt['call']>(
   { credentials, hour, rateLimitWait }: RobotAccess,
+  { now }: LedgerStore,
   call: Call,
   routine: boolean,
 ): Attempt & { call: Call } {
-  return { call, routine, credentials: credentials().fingerprint, now: Date.now(), hour, rateLimitWait };
+  return { call, routine, credentials: credentials().fingerprint, now, hour, rateLimitWait };
 }
 
 export async function callRobot(
@@ -47,7 +48,7 @@ export async function callRobot(
   routine: boolean,
 ): Promise<RobotResult> {
   const { ledger: before, lost } = await store.read();
-  const [credentials, attempt] = [access.credentials(), attemptAt(access, call, routine)];
+  const [credentials, attempt] = [access.credentials(), attemptAt(access, store, call, routine)];
   const admission = admit(before, attempt, ...lost);
   if (!admission.admitted) {
     await store.writeOutcome(admission.ledger);
@@ -58,7 +59,7 @@ export async function callRobot(
   await store.write(admission.ledger);
   const reply = await access.client.call(call, credentials);
   metrics.robotRequests.inc({ limit: limitOf(call), outcome: reply.kind });
-  const ledger = settle(admission.ledger, { ...attempt, now: Date.now() }, reply);
+  const ledger = settle(admission.ledger, { ...attempt, now: store.now }, reply);
   await store.writeOutcome(ledger);
   if (!isFailure(reply)) return { answer: reply, switches: switchesUnderWay(ledger, attempt.now) };
 

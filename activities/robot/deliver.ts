@@ -50,7 +50,7 @@ export async function dispatch(
   const before = await store.read();
   const earlier = repeatOf(before.ledger, command, hour);
   if (earlier) return { delivery: earlier };
-  const prospect = admitCommand(before.ledger, attemptAt(access, command, false), ...before.lost);
+  const prospect = admitCommand(before.ledger, attemptAt(access, store, command, false), ...before.lost);
   if (!prospect.admitted) return notSent(prospect.wait);
 
   // This read also proves the login, so that commands that are under way together cannot add up to Robot's block.
@@ -61,7 +61,7 @@ export async function dispatch(
   if (delivery) return { delivery, failover };
 
   // The command is on the Lease before it goes out. If that cannot be written, there is no command.
-  const [{ ledger }, attempt] = [await store.read(), attemptAt(access, command, false)];
+  const [{ ledger }, attempt] = [await store.read(), attemptAt(access, store, command, false)];
   const admission = admitCommand(ledger, attempt);
   if (!admission.admitted) return notSent(admission.wait);
   await store.write(admission.ledger);
@@ -102,10 +102,10 @@ function judge(command: RobotCommand, answer: RobotAnswer, hour: number): Partia
 }
 
 export async function conclude(store: LedgerStore, sent: Dispatch, reply: CommandReply): Promise<DeliveryResult> {
-  const attempt = { ...sent.attempt, now: Date.now() };
-  const { call: command } = attempt;
+  const { call: command } = sent.attempt;
   metrics.robotRequests.inc({ limit: limitOf(command), outcome: reply.kind });
   const before = await store.read().catch(() => ({ ledger: withHolds(sent.entered, store.holds) }));
+  const attempt = { ...sent.attempt, now: store.now };
   const ledger = settleCommand(before.ledger, attempt, reply);
   await store.writeOutcome(ledger);
 

@@ -16,19 +16,38 @@ const SMALLEST_STEP = SECOND;
 
 export type Outputs = EventSink & { log: Logger };
 
+/** One moment, on the wall clock and on the monotonic one. */
+interface Clocks {
+  at: number;
+  monotonicAt: number;
+}
+
+function readClocks(): Clocks {
+  return { at: Date.now(), monotonicAt: monotonicNow() };
+}
+
 /** Only one call may use it at a time. */
 export class LedgerStore {
   /** As of the last call. They restore a Lease that somebody has deleted. */
   holds: Hold[] = [];
   private stored: LeaseObject = { metadata: {}, spec: {} };
-  /** The last write of this process, on both clocks. */
-  private written?: { at: number; monotonicAt: number };
+  private lastRead = readClocks();
+  /** The last write of this process. */
+  private written?: Clocks;
 
   constructor(
     private readonly lease: LedgerLease,
     private readonly hour: number,
     private readonly outputs: Outputs,
   ) {}
+
+  /**
+   * The time by the clock as it was set at the last read. All times in one ledger must be by one clock, even if that is
+   * set during a call. The next read then moves them together.
+   */
+  get now(): number {
+    return Math.round(this.lastRead.at + monotonicNow() - this.lastRead.monotonicAt);
+  }
 
   /** If so, the times in `holds` are wrong until the next call has corrected them. */
   get hasClockStepped(): boolean {
@@ -39,7 +58,7 @@ export class LedgerStore {
   async read(): Promise<{ ledger: Ledger; lost: Hold[] }> {
     const stored = await this.lease.read();
     const ledger = readLedger(stored);
-    this.stored = stored;
+    [this.stored, this.lastRead] = [stored, readClocks()];
     const step = this.clockStepSince(ledger.writtenAt);
     return {
       ledger: Math.abs(step) < SMALLEST_STEP ? ledger : afterClockStep(ledger, step),
@@ -51,7 +70,7 @@ export class LedgerStore {
     this.holds = holdsOf(ledger);
     const { writtenAt } = readLedger(this.stored);
     if (isDeepStrictEqual(withLedger(this.stored, { ...ledger, writtenAt }), this.stored)) return;
-    const written = { at: Date.now(), monotonicAt: monotonicNow() };
+    const written = { at: this.now, monotonicAt: monotonicNow() };
     this.stored = await this.lease.write(withLedger(this.stored, { ...ledger, writtenAt: written.at }));
     this.written = written;
   }
@@ -61,7 +80,7 @@ export class LedgerStore {
     await this.write(ledger).catch((error: unknown) =>
       this.outputs.log.warn({ error: messageOf(error) }, 'Could not update the Robot Lease'),
     );
-    for (const limit of LIMITS) metrics.robotBudget.set({ limit }, remaining(ledger, limit, Date.now(), this.hour));
+    for (const limit of LIMITS) metrics.robotBudget.set({ limit }, remaining(ledger, limit, this.now, this.hour));
     metrics.robotBackoff.set((longest(this.holds)?.until ?? 0) / SECOND);
     const { name, namespace } = this.lease;
     const subject = {

@@ -148,6 +148,29 @@ describe('when the clock is set', () => {
     expect(sim.log.requests()).toHaveLength(1);
   });
 
+  test.for([-2 * HOUR, 2 * HOUR])('by %i ms during a call, the ledger stays right', async (step) => {
+    const { sim, robot, access } = await setUp();
+    const slowCall = sim.faults.hold({ path: '/server', times: 1 });
+    const listing = robot.list(false);
+    await slowCall.reached;
+    setClock(step);
+    slowCall.clear();
+    await listing;
+    await robot.list(false);
+    const { paidAt } = readLedger(await access.lease.read());
+    // Two of 130 calls an hour.
+    expect(Math.round((paidAt.server - Date.now()) / MINUTE)).toBe(1);
+  });
+
+  test('back, a ledger of 0.2.0, which has no date of its own, bars calls for less than a minute', async () => {
+    const { robot, access } = await setUp();
+    const ledger = JSON.stringify({ paidAt: { server: Date.now() + 2 * HOUR, reset: 0 } });
+    await access.lease.write({ metadata: { annotations: { 'lotse/ledger': ledger } }, spec: {} });
+    const reply = await robot.list(false);
+    expect(reply.kind === 'unknown' && reply.wait.until - Date.now()).toBeLessThan(MINUTE);
+    expect(readLedger(await access.lease.read()).paidAt.server - Date.now()).toBeLessThan(15 * MINUTE);
+  });
+
   test('back, a new process still has its budget, and takes the remembered list for an old one', async () => {
     const { sim, robot: before, access } = await setUp();
     await before.list(false);
