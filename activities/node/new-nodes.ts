@@ -16,6 +16,7 @@ const LONGEST_DELAY = 4 * SECOND;
  * join together do not need that: their activities share one listing, where this would make a request for each.
  */
 export function lookUpAhead(clients: Clients, node: Node): void {
+  if (!clients.controllers.initializeNodes || !isUninitialized(node)) return;
   const isAlone = !clients.cluster.nodes.all.some((other) => other !== node && isUninitialized(other));
   // The activity meets any error again, and reports it.
   if (isAlone) withPriority('urgent', () => findMachine(clients, node, false)).catch(() => undefined);

@@ -7,7 +7,8 @@ const { findMachine } = vi.hoisted(() => ({ findMachine: vi.fn(() => Promise.rej
 vi.mock('../../activities/node/find-machine.js', () => ({ findMachine }));
 
 const tainted = () => ({ taints: [{ key: UNINITIALIZED_TAINT, effect: 'NoSchedule' }] });
-const clusterOf = (all: object[]) => ({ cluster: { nodes: { all } } }) as Clients;
+const clusterOf = (all: object[]) =>
+  ({ cluster: { nodes: { all } }, controllers: { initializeNodes: true } }) as Clients;
 const hasEnded = (promise: Promise<unknown>) =>
   Promise.race([promise.then(() => true), new Promise((resolve) => setImmediate(resolve, false))]);
 
