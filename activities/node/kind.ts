@@ -7,6 +7,7 @@ import { emptyReport, type Report } from '../report.js';
 import { Routes, type RoutesRequest } from '../routes/sync.js';
 import { checkNode } from './check.js';
 import { initializeNode, type LookRequest, type NodeReport } from './look.js';
+import { RightOfWay } from './new-nodes.js';
 import { nodePriority } from './priority.js';
 import type { CheckRequest } from './server-state.js';
 import { surveyNodes } from './survey.js';
@@ -34,10 +35,11 @@ export const nodeKind: Kind<{
   activities(context, runner) {
     const policy = context.controllers.loadBalancers;
     const routes = new Routes(context);
+    const rightOfWay = new RightOfWay(context);
     const targets = policy && new Targets(context, new Observer(context, policy), runner.workflows);
     return {
       initializeNode: runner.reporting(
-        (request, task) => initializeNode(context, { routes, targets }, request, task),
+        (request, task) => initializeNode(context, { routes, targets, rightOfWay }, request, task),
         ({ name }) => nodePriority(context, name),
       ),
       syncRoutes: runner.reporting((request, task) => routes.sync(request, task)),

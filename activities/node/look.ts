@@ -14,6 +14,7 @@ import type { Routes } from '../routes/sync.js';
 import type { Task } from '../task.js';
 import { healthNote, isServerKnownOff } from './health.js';
 import { syncNode, type NodeRequest } from './initialize.js';
+import type { RightOfWay } from './new-nodes.js';
 
 /** A reading that takes longer, or fails, is left to its own activity, so that it holds up nothing else. */
 const PATIENCE = 2 * SECOND;
@@ -35,7 +36,7 @@ export interface NodeReport extends Report {
 
 export async function initializeNode(
   context: Context,
-  shares: { routes: Routes; targets?: Targets },
+  shares: { routes: Routes; targets?: Targets; rightOfWay: RightOfWay },
   request: LookRequest,
   task: Task,
 ): Promise<NodeReport> {
@@ -43,6 +44,7 @@ export async function initializeNode(
   const { name, fresh, cause } = request;
   const { node, report } = await syncNode(context, request, task);
   if (report.steps?.length) return report;
+  if (request.isNew && report.made) await shares.rightOfWay.giveWay();
   // A new Node is initialised without a step being asked for.
   if (task.isRetry && request.isNew && !request.step && !report.made && node?.providerId)
     task.recordLost({ change: `initialise as ${node.providerId}` });

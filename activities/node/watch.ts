@@ -7,6 +7,7 @@ import type { Context } from '../context.js';
 import { followRepairs } from '../repair/watch.js';
 import { startWatching } from '../watching.js';
 import { followReadiness } from './health.js';
+import { lookUpAhead } from './new-nodes.js';
 
 export async function watchNodes(context: Context, stop: AbortSignal): Promise<void> {
   const { cluster, wake } = context;
@@ -15,6 +16,7 @@ export async function watchNodes(context: Context, stop: AbortSignal): Promise<v
   cluster.nodes.onChange((before, after) => {
     const changed = ({ name }: Node): void => wake(nodeWorkflowId(name), 'change', nodeCause(before, after));
     if (after) {
+      if (!before) lookUpAhead(context, after);
       if (nodeChangeMatters(before, after, cluster.isSettingAddresses(after))) changed(after);
     } else if (before) {
       [before, ...cluster.nodes.all.filter((node) => succeeds(node, before))].forEach(changed);
