@@ -2,6 +2,7 @@ import { nodeInputs } from '../../plan/node/relevance.js';
 import type { Kind } from '../kind.js';
 import { Observer } from '../service/observe.js';
 import { Targets, type TargetsRequest } from '../service/targets.js';
+import { clearAbandoned } from '../repair/abandoned.js';
 import { repairNode, type RepairReport, type RepairRequest } from '../repair/repair.js';
 import { emptyReport, type Report } from '../report.js';
 import { Routes, type RoutesRequest } from '../routes/sync.js';
@@ -25,6 +26,10 @@ export const nodeKind: Kind<{
   summary: 'Initialises this Node, keeps its routes and load balancer targets, and cleans up after it.',
   watch: watchNodes,
   survey: surveyNodes,
+  publish(context) {
+    clearAbandoned(context);
+    return Promise.resolve();
+  },
   priority: nodePriority,
 
   inputs({ cluster }, name) {

@@ -23,7 +23,7 @@ export async function checkAbandoned(
 ): Promise<Problem | undefined> {
   if (!server.isAbandoned) countStep({ kind: 'endRepair', result: 'failed' });
   const isOff = await mayBeOff(context, server).catch(() => true);
-  if (isOff) abandoned.add(name);
+  if (isOff) abandoned.set(name, server.providerId);
   else abandoned.delete(name);
   measureNode(name, context.cluster.nodes.get(name));
   if (!isOff) return undefined;
@@ -31,6 +31,17 @@ export async function checkAbandoned(
   const alarm = leftOff(server.providerId, 'its Node was deleted');
   await reportProblems(context, { apiVersion: 'v1', kind: 'Node', name, uid: server.uid }, [alarm]);
   return { ...alarm, severity: 'blocked' };
+}
+
+/** After a sweep, from its listing. The Node's workflow may never have learnt that the server was off. */
+export function clearAbandoned({ cluster, project }: Context): void {
+  for (const [name, providerId] of abandoned) {
+    const ref = parseProviderId(providerId);
+    const server = ref?.kind === 'cloud' ? project().servers.peek(ref.id) : undefined;
+    if (ref?.kind !== 'cloud' || (typeof server === 'object' && server.status !== 'running')) continue;
+    abandoned.delete(name);
+    measureNode(name, cluster.nodes.get(name));
+  }
 }
 
 async function mayBeOff({ project, robot }: Context, { providerId }: SwitchedOff): Promise<boolean> {

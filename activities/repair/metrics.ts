@@ -5,8 +5,8 @@ import type { RepairChange } from '../../plan/repair/change.js';
 import { isFenced } from '../../plan/repair/marks.js';
 import { isBeingRepaired, mayBeSwitchedOff } from '../../plan/repair/record.js';
 
-/** The names of Nodes that were deleted while a repair had their server off, for as long as it stays off. */
-export const abandoned = new Set<string>();
+/** The provider IDs of Nodes that were deleted while a repair had their server off, by name, while it stays off. */
+export const abandoned = new Map<string, string | undefined>();
 
 export function countStep({ kind, result }: Pick<RepairChange, 'kind' | 'result'>): void {
   if (kind === 'fence') metrics.fencings.inc();

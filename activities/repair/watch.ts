@@ -20,7 +20,7 @@ export function followRepairs({ cluster, controllers, wake }: Context): void {
   let wereTooMany = areTooManyUnhealthy(cluster.nodes.all);
   cluster.nodes.onChange((before, after) => {
     const name = (after ?? before)?.name ?? '';
-    if (before && before.uid !== after?.uid && mayBeSwitchedOff(before)) abandoned.add(name);
+    if (before && before.uid !== after?.uid && mayBeSwitchedOff(before)) abandoned.set(name, before.providerId);
     if ([before, after].some((node) => node && concernsRepair(node, undefined))) measureNode(name, after);
     if (!policy) return;
 

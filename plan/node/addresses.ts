@@ -78,8 +78,8 @@ export function checkInternalIp(
 }
 
 /**
- * The server's address in HCLOUD_NETWORK. Without one, the Node keeps each InternalIP that its server still has in any
- * network, because the API server and the CNI are using it.
+ * The server's address in HCLOUD_NETWORK. If that is not set, or the server is outside it, the Node keeps each
+ * InternalIP that its server still has in any network, because the API server and the CNI are using it.
  */
 function privateIps(node: Node, machine: Machine, networkId?: number): string[] {
   const inNetwork = machine.networks.filter(({ id }) => id === networkId).map(({ ip }) => ip);
