@@ -4,7 +4,7 @@ import type { Project } from '../hetzner/project.js';
 import { deleteServer } from '../hetzner/servers.js';
 import { writeChange } from '../hetzner/writes.js';
 import { messageOf } from '../lib/errors.js';
-import { quote, some } from '../plan/problem.js';
+import { quote } from '../plan/problem.js';
 import { planCleanup, type CleanupPlan } from '../plan/resources/cleanup.js';
 import { totalPrice, type Resource } from '../plan/resources/inventory.js';
 import { withInventory, type Inventory, type InventoryOptions } from './inventory.js';
@@ -63,16 +63,17 @@ async function carryOut(plan: CleanupPlan, inventory: Inventory, options: Cleanu
 
 function whyRefused(resources: Resource[], { force }: CleanupOptions): string | undefined {
   const signs = resources.flatMap((one) => (one.signOfLife ? `${titleOf(one)} ${one.signOfLife}` : []));
-  return force || signs.length === 0 ? undefined : `${some(signs)}. If you are sure that nobody needs it, add --force`;
+  return force || signs.length === 0
+    ? undefined
+    : `${signs.join(', and ')}. If you are sure that nobody needs any of that, add --force`;
 }
 
+/** A certificate has no label for its cluster, so it is listed only while it is in use, and never gets here. */
 async function remove(project: Project, { kind, id, name }: Resource): Promise<void> {
   const unguarded = (): void => undefined;
   switch (kind) {
     case 'load-balancer':
       return writeChange(project, { kind: 'delete', id, name }, unguarded);
-    case 'certificate':
-      return writeChange(project, { kind: 'deleteCertificate', certificate: id, name }, unguarded);
     case 'server':
       return deleteServer(project, id, unguarded);
     case 'floating-ip': {

@@ -1,7 +1,9 @@
 // Reads what `lotse resources` and `lotse cleanup` work on.
 import { readPricing, type Pricing } from '../hetzner/pricing.js';
 import type { Project } from '../hetzner/project.js';
+import { AutoscalerObjects } from '../kube/autoscaler.js';
 import { ANY_AGE, monotonicNow } from '../lib/time.js';
+import { RECORDS_CONFIG_MAP } from '../plan/pool/record.js';
 import { quote, some } from '../plan/problem.js';
 import { clusterIdsIn, listResources, type ProjectState, type Resource } from '../plan/resources/inventory.js';
 import type { ClusterState } from '../plan/resources/users.js';
@@ -41,7 +43,7 @@ export async function withInventory<T>(
   }
   // A mistyped option would end up among the flags, and be ignored.
   if (flags.length > 0) throw new Error(`--cluster-id takes no other flags, such as ${quote(flags[0] ?? '')}`);
-  const gone = { id: clusterId, nodes: [], services: [], hasPools: false };
+  const gone = { id: clusterId, nodes: [], services: [], pools: [] };
   try {
     return await work(await readInventory(projectOfToken(), () => Promise.resolve(gone)));
   } catch (error) {
@@ -61,11 +63,19 @@ function projectOfToken(): Project {
 }
 
 async function readLiveCluster({ cluster, settings }: Connections): ReturnType<ReadCluster> {
-  const [id] = await Promise.all([cluster.id.get(ANY_AGE), cluster.nodes.refresh(), cluster.services.refresh()]);
+  // The cluster's own record says which pools exist. This command's settings may differ from the controller's.
+  const objects = new AutoscalerObjects(cluster.api, settings.controllers.autoscaler?.namespace ?? 'kube-system');
+  const [id, records] = await Promise.all([
+    cluster.id.get(ANY_AGE),
+    objects.configMap(RECORDS_CONFIG_MAP),
+    cluster.nodes.refresh(),
+    cluster.services.refresh(),
+  ]);
   if (id === undefined) {
     throw new Error("this account may not get the Namespace kube-system, whose UID marks the cluster's resources");
   }
-  return { id, nodes: cluster.nodes.all, services: cluster.services.all, hasPools: !!settings.controllers.pools };
+  const pools = records === 'forbidden' ? 'unknown' : Object.keys(records?.data ?? {});
+  return { id, nodes: cluster.nodes.all, services: cluster.services.all, pools };
 }
 
 /** Hetzner is read first. The other way round, what a new Service got between the two readings would seem orphaned. */

@@ -35,7 +35,7 @@ function totalLines(resources: Resource[], currency?: string): string[] {
   const unused = resources.filter(({ status }) => status !== 'in use');
   const unpriced = resources.filter(({ monthlyPrice }) => !monthlyPrice).length;
   return [
-    `Total: ${totalPrice(resources).net.toFixed(2)} ${perMonth(currency)}.`,
+    `Total: ${totalPrice(resources).net.toFixed(2)} ${perMonth(currency)}, at today's list prices.`,
     unpriced > 0 && `Not in the total, because Hetzner names no price: ${unpriced}.`,
     unused.length > 0 && `Kept or orphaned: ${totalPrice(unused).net.toFixed(2)} of that. See "lotse cleanup".`,
   ].filter((line) => line !== false);

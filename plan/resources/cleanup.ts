@@ -23,7 +23,10 @@ function whySkipped(resource: Resource, includeKept: boolean): string | undefine
   if (!resource.createdByLotse) {
     return `it is not marked as created by Lotse. If nobody needs it, run: hcloud ${kind} delete ${id}`;
   }
-  if (resource.protected)
-    return `it has delete protection. To lift that, run: hcloud ${kind} disable-protection ${id} delete`;
+  if (resource.protected) {
+    // Hetzner changes a server's two protections only together.
+    const protections = kind === 'server' ? 'delete rebuild' : 'delete';
+    return `it has delete protection. To lift that, run: hcloud ${kind} disable-protection ${id} ${protections}`;
+  }
   return status === 'kept' && !includeKept ? 'it was kept on purpose. Pass --include-kept to delete it' : undefined;
 }

@@ -79,7 +79,7 @@ export function listResources(project: ProjectState, cluster: ClusterState, now:
       kind: 'server',
       users: users.ofServer(one),
       signOfLife: running.has(one.id) ? 'is running' : undefined,
-      monthlyPrice: one.monthlyPrice,
+      monthlyPrice: priceOfServer(one, project.pricing),
     })),
     ...ours(project.certificates, (one) => ({
       kind: 'certificate',
@@ -118,10 +118,18 @@ function hasHealthyTarget({ targets }: LoadBalancer): boolean {
   return targets.some(({ health = [] }) => health.some(({ status }) => status === 'healthy'));
 }
 
+function priceOfServer({ monthlyPrice, ipv4, location }: Server, pricing?: Pricing): Price | undefined {
+  return monthlyPrice && sumOf([monthlyPrice, ipv4 ? pricing?.primaryIps.ipv4?.[location] : undefined]);
+}
+
 export function totalPrice(resources: Resource[]): Price {
+  return sumOf(resources.map(({ monthlyPrice }) => monthlyPrice));
+}
+
+function sumOf(prices: (Price | undefined)[]): Price {
   // Sums of decimal fractions pick up binary noise, and Hetzner's prices have four places.
   const sum = (part: keyof Price): number =>
-    Number(resources.reduce((total, { monthlyPrice }) => total + (monthlyPrice?.[part] ?? 0), 0).toFixed(4));
+    Number(prices.reduce((total, one) => total + (one?.[part] ?? 0), 0).toFixed(4));
   return { net: sum('net'), gross: sum('gross') };
 }
 

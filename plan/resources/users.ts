@@ -6,21 +6,21 @@ import type { Labels, Server } from '../../hetzner/resources.js';
 import type { Node, Service } from '../../kube/objects.js';
 import { nodeWorkflowId, serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { NODE_GROUP_LABEL } from '../autoscaler/pool.js';
+import { nodeFinder } from '../pool/members.js';
 import { readAddressRecord } from '../service/address/record.js';
 import { annotations } from '../service/annotations.js';
 import { CLUSTER_LABEL, OWNER_LABEL, SHARED_LABEL } from '../service/labels.js';
 import { readRecord } from '../service/record.js';
 import { FINALIZER } from '../service/spec.js';
 import { contains, isIp } from '../syntax/ip.js';
-import { parseProviderId } from '../syntax/provider-id.js';
 
 /** A cluster that is gone has only its ID. */
 export interface ClusterState {
   id?: string;
   nodes: Node[];
   services: Service[];
-  /** Whether Lotse keeps the servers of pools. */
-  hasPools: boolean;
+  /** The pools that Lotse keeps. If they cannot be read, any pool may exist. */
+  pools: string[] | 'unknown';
 }
 
 interface ServiceTies {
@@ -36,16 +36,13 @@ interface ServiceTies {
 
 export class Users {
   private readonly services: ServiceTies[];
-  private readonly nodesByServer = new Map<number, string>();
+  private readonly nodeOf: (server: Server) => Node | undefined;
 
   constructor(private readonly cluster: ClusterState) {
     this.services = cluster.services
       .filter(({ type, finalizers }) => type === 'LoadBalancer' || finalizers.includes(FINALIZER))
       .map(tiesOf);
-    for (const { name, providerId } of cluster.nodes) {
-      const server = parseProviderId(providerId);
-      if (server?.kind === 'cloud') this.nodesByServer.set(server.id, nodeWorkflowId(name));
-    }
+    this.nodeOf = nodeFinder(cluster.nodes);
   }
 
   byUid(labels: Labels): string[] {
@@ -73,10 +70,12 @@ export class Users {
   }
 
   /** A pool's server has no Node while it joins or is rebuilt. The pool deletes it if it never does. */
-  ofServer({ id, labels }: Server): string[] {
-    const node = this.nodesByServer.get(id);
-    const pool = this.cluster.hasPools && this.isLabelled(labels) ? labels[NODE_GROUP_LABEL] : undefined;
-    return [node, pool && `pool/${pool}`].filter((owner): owner is string => Boolean(owner));
+  ofServer(server: Server): string[] {
+    const { pools } = this.cluster;
+    const node = this.nodeOf(server);
+    const pool = this.isLabelled(server.labels) ? server.labels[NODE_GROUP_LABEL] : undefined;
+    const isInPool = pool !== undefined && (pools === 'unknown' || pools.includes(pool));
+    return [...(node ? [nodeWorkflowId(node.name)] : []), ...(isInPool ? [`pool/${pool}`] : [])];
   }
 
   /** Asking for what belongs to another cluster, or to a person, does not make it this cluster's. */

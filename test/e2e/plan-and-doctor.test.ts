@@ -166,9 +166,11 @@ describe('doctor', () => {
     const containers = [{ name: 'agent', image: 'lotse', args: ['address-agent'] }];
     const account = { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'default' } };
     const spec = { nodeName: 'new', hostNetwork: true, containers };
-    await kube.apply([account, { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'agent' }, spec }]);
+    await kube.apply([account, { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'agent' }, spec }], {
+      namespace: 'kube-system',
+    });
     const status = { phase: 'Running', conditions: [{ type: 'Ready', status: 'True' }] };
-    await kube.patch('/api/v1/namespaces/default/pods/agent/status', { status });
+    await kube.patch('/api/v1/namespaces/kube-system/pods/agent/status', { status });
     expect((await doctor()).data).toContainEqual(finding('addresses', 'ok', 'answers for every address'));
   });
 

@@ -20,10 +20,14 @@ const floatingIp = (rest: Partial<FloatingIp> = {}): FloatingIp => ({
 });
 
 function list(project: Partial<ProjectState>, cluster: Partial<ClusterState> = {}) {
-  const pricing = { currency: 'EUR', floatingIps: { ipv4: { fsn1: price(3.1) } } };
+  const pricing = {
+    currency: 'EUR',
+    floatingIps: { ipv4: { fsn1: price(3.1) } },
+    primaryIps: { ipv4: { fsn1: price(0.5) } },
+  };
   return listResources(
     { servers: [], loadBalancers: [], floatingIps: [], certificates: [], pricing, ...project },
-    { id: 'c1', nodes: [], services: [], hasPools: false, ...cluster },
+    { id: 'c1', nodes: [], services: [], pools: [], ...cluster },
     now,
   );
 }
@@ -43,9 +47,9 @@ test("lists what the cluster uses or has labelled, with prices, and nothing of a
   expect(resources).toMatchObject([
     { kind: 'load-balancer', id: 1, status: 'in use', owners: ['service/default/web'], createdByLotse: false },
     { kind: 'floating-ip', status: 'orphaned', owners: ['service/shop/dns'], monthlyPrice: price(3.1) },
-    { kind: 'server', id: 1, status: 'in use', owners: ['node/n1'] },
+    { kind: 'server', id: 1, status: 'in use', owners: ['node/n1'], monthlyPrice: price(4.6) },
   ]);
-  expect(totalPrice(resources)).toEqual(price(12.59));
+  expect(totalPrice(resources)).toEqual(price(13.09));
 });
 
 describe('cleanup', () => {
@@ -88,7 +92,14 @@ describe('cleanup', () => {
 
   test('leaves a server without a Node to its pool', () => {
     const servers = [server({ labels: { ...ours, 'hcloud/node-group': 'workers' } })];
-    expect([fateOf({ servers }, { hasPools: true }), fateOf({ servers })]).toEqual(['left', 'deleted']);
+    expect(fateOf({ servers }, { pools: ['workers'] })).toBe('left');
+    expect(fateOf({ servers }, { pools: 'unknown' })).toBe('left');
+    expect(fateOf({ servers }, { pools: ['other'] })).toBe('deleted');
+  });
+
+  test('leaves a server whose Node has registered, but has no provider ID yet', () => {
+    const servers = [server({ name: 'n1', labels: ours })];
+    expect(fateOf({ servers }, { nodes: [node(1, { providerId: undefined })] })).toBe('left');
   });
 
   test('notices what may still serve', () => {

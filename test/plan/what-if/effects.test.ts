@@ -35,7 +35,7 @@ it('prices a new, a resized and a deleted load balancer', () => {
 });
 
 it('prices a Floating IP that is bought, and one that is deleted', () => {
-  const pricing = { currency: 'EUR', floatingIps: { ipv4: { fsn1: price(3) } } };
+  const pricing = { currency: 'EUR', floatingIps: { ipv4: { fsn1: price(3) } }, primaryIps: {} };
   const priceOf = (kind: Change['kind'], site: Site) => {
     const changes = site.plan('web').steps.map(({ change }) => change);
     const change = changes.find((one) => one.kind === kind)!;
