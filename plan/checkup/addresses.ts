@@ -2,6 +2,7 @@
 import { announcerOf, usesFailoverIps } from '../service/address/address.js';
 import { usesAddresses, type Spec } from '../service/spec.js';
 import { namespaceOf } from '../service/address/announcers.js';
+import { announcedNode } from '../service/address/holder.js';
 import { describeHolding } from '../service/status.js';
 import { orphanWarnings } from '../service/address/release.js';
 import { annotations } from '../service/annotations.js';
@@ -25,10 +26,12 @@ export function announcerRequirements({ specs, policy }: World): Requirement[] {
   });
 }
 
-export function addressUsersOf({ specs, addresses }: World): AddressUser[] {
+export function addressUsersOf({ specs, addresses, nodes }: World): AddressUser[] {
   return specs.filter(usesAddresses).map((spec) => {
     const announcer = announcerOf(spec);
-    const isAnnounced = announcer !== undefined && typeof addresses?.announcedOn(announcer, spec.service) === 'string';
+    const name = announcer && addresses?.announcedOn(announcer, spec.service);
+    // An announcer can go on naming a Node that has died or was deleted.
+    const isAnnounced = typeof name === 'string' && announcedNode(name, { nodes })?.ready === true;
     return { service: spec.service, announcer, isAnnounced };
   });
 }

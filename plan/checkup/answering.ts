@@ -14,7 +14,7 @@ const OLDEST_METALLB = [0, 16];
 export interface AddressUser {
   service: Service;
   announcer?: Announcer;
-  /** Whether the announcer has chosen a Node for it. */
+  /** Whether the announcer has chosen a Node for it that is Ready. */
   isAnnounced: boolean;
 }
 
@@ -29,7 +29,7 @@ export function judgeAnswering(users: AddressUser[], nodes: Node[], hostPods: Ho
         announcer !== undefined &&
         !isAnnounced &&
         fail(
-          `Service ${service.key} follows ${announcer}, which has chosen no Node, so nothing answers for its address: check that ${announcer} runs and handles this Service`,
+          `Service ${service.key} follows ${announcer}, which has chosen no Node that is Ready, so nothing answers for its address: check that ${announcer} runs and handles this Service`,
         ),
     ),
     ofAgent.length > 0 && judgeAgents(ofAgent, nodes, hostPods),

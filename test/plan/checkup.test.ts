@@ -176,6 +176,16 @@ describe('who answers for an address', () => {
     expect(judgeAnswering(users, site.nodes, { pods })).toEqual([says(level)]);
   });
 
+  test('an announcer counts only while the Node that it names is Ready', () => {
+    const followed = named({ 'address-follows': 'kube-vip' }).site;
+    const isAnnounced = (name: string) => {
+      followed.announced.web = name;
+      return addressUsersOf(followed.world)[0]!.isAnnounced;
+    };
+    followed.editNode('n2', { ready: false });
+    expect(['n1', 'n2', 'deleted'].map(isAnnounced)).toEqual([true, false, false]);
+  });
+
   test('an address that is stuck on a dead Node fails', () => {
     const dead = named().site;
     for (const { name } of dead.nodes) dead.editNode(name, { ready: false });
