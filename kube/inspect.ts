@@ -8,6 +8,7 @@ import {
 } from '@kubernetes/client-node';
 import { z } from 'zod';
 import { isKubeError, parseReply, type KubeApi } from './api.js';
+import { isHccm } from './controllers.js';
 
 export interface Permission {
   verb: string;
@@ -22,6 +23,7 @@ export interface Workload {
   kind: 'deployment' | 'daemonset';
   name: string;
   images: string[];
+  runsHccm: boolean;
   /** Wanted or still there, whichever is more. */
   pods: number;
 }
@@ -53,6 +55,7 @@ export async function listWorkloads(api: KubeApi, namespace: string): Promise<Wo
       kind,
       name: metadata.name,
       images: spec.template.spec.containers.map(({ image }) => image),
+      runsHccm: spec.template.spec.containers.some(isHccm),
       pods: Math.max(spec.replicas, ...Object.values(status)),
     }));
   };

@@ -132,9 +132,6 @@ export function judgeKubelets(nodes: Node[]): Verdict[] {
   ]);
 }
 
-/** Only the image tells: after a swap of the image, Lotse runs under HCCM's name. */
-const HCCM_IMAGE = /(^|\/)(hcloud|hetzner)-cloud-controller-manager(-[\w-]+)?([:@][^/]*)?$/;
-
 /** `workloads` are those of kube-system, or undefined if they may not be listed. */
 export function judgeHccm(workloads: Workload[] | undefined): Verdict[] {
   if (!workloads) {
@@ -147,7 +144,7 @@ export function judgeHccm(workloads: Workload[] | undefined): Verdict[] {
   return faultsOr(
     "No Deployment or DaemonSet in kube-system runs HCCM's image",
     workloads
-      .filter(({ images, pods }) => pods > 0 && images.some((image) => HCCM_IMAGE.test(image)))
+      .filter(({ runsHccm, pods }) => runsHccm && pods > 0)
       .map(({ kind, name }) => {
         const stop = kind === 'deployment' ? `scale ${kind}/${name} --replicas=0` : `delete ${kind}/${name}`;
         return fail(

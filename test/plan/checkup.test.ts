@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import type { Server } from '../../hetzner/resources.js';
+import { isHccm } from '../../kube/controllers.js';
 import type { Node } from '../../kube/objects.js';
 import { addressUsersOf, judgeAddresses } from '../../plan/checkup/addresses.js';
 import { judgeAnswering } from '../../plan/checkup/answering.js';
@@ -74,7 +75,9 @@ test.each([
   ['ghcr.io/siderolabs/talos-cloud-controller-manager:v1', 1, 'ok'],
 ])("the image %s in %i pods under HCCM's name is %s", (image, pods, level) => {
   const name = 'hcloud-cloud-controller-manager';
-  expect(judgeHccm([{ kind: 'daemonset', name, images: [image], pods }])).toEqual([says(level)]);
+  expect(judgeHccm([{ kind: 'daemonset', name, images: [image], runsHccm: isHccm({ image }), pods }])).toEqual([
+    says(level),
+  ]);
 });
 
 test("a token fails if it shows no Node's server, unless no Node has one yet", () => {
