@@ -44,10 +44,11 @@ async function runCommand(line: string, stack: Stack, scene: Scene): Promise<str
   const variables = await scene.before?.(command, stack);
   const { code, stdout, stderr } = await runToEnd({
     command: 'bash',
-    args: ['-c', `cd "$1"; lotse() { node dist/cli/main.js "$@"; }; exec 2>&1; ${command}`, 'bash', root],
+    args: ['-c', `cd "$1"; lotse() { node dist/cli/main.js "$@"; }; ${command}`, 'bash', root],
     env: { ...stack.lotse.env, KUBECONFIG: stack.cluster.kubeconfig, ...variables },
   });
   if (!GOOD_CODES.includes(code ?? -1)) throw new Error(`${command} exited with ${code}:\n${stdout}${stderr}`);
+  // Standard error only says where the command looks, which is a port of this run.
   console.log(`${line}\n${stdout}`);
   return `${line}\n${stdout}`;
 }

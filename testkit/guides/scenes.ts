@@ -29,7 +29,7 @@ export const scenes: Record<string, Scene> = {
   'ingress-proxy-protocol': plain,
   'private-load-balancer': plain,
   'shared-load-balancer': plain,
-  'udp-floating-ip': plain,
+  'udp-floating-ip': { ...plain, before: nameHolder },
   'robot-vswitch': { env: { HCLOUD_NETWORK_ROUTES_ENABLED: 'false' }, withRobot: true, before: type },
   pool: poolScene,
   'dead-node': { ...plain, stack: { chartValues: { repair: { enabled: true } } }, before: killNodes },
@@ -45,9 +45,18 @@ async function serveUnderHccm(command: string, stack: Stack): Promise<undefined>
   return type(command);
 }
 
+async function nameHolder(command: string, { sim }: Stack): Promise<NodeJS.ProcessEnv> {
+  await type(command);
+  const [assignment] = sim.log.writes({ path: '/floating_ips/*/actions/assign' });
+  const { server } = (assignment?.body ?? {}) as { server?: number };
+  return { HOLDER: server === undefined ? undefined : sim.servers.get(server).name };
+}
+
 async function killNodes(command: string, { sim, kube, lotse }: Stack): Promise<undefined> {
   if (command === 'lotse status') {
     sim.servers.edit('node-2', (server) => void (server.status = 'off'));
+    // Kubernetes takes far longer to notice than Lotse remembers a server's status.
+    await sleep(10_000);
     await kube.setReady('node-2', 'Unknown');
   } else if (command.startsWith('lotse history')) {
     sim.servers.edit('node-2', (server) => void (server.status = 'running'));
