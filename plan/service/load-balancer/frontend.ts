@@ -77,7 +77,7 @@ function formerUse(loadBalancer: LoadBalancer, subject: Spec, world: BalancerVie
   const guest = recordAt(subject, loadBalancer.id)?.guest;
   const isAlone = sharersOf(loadBalancer, world).every(({ service }) => service.uid === subject.service.uid);
   if (!guest && !(isOwnedBy(loadBalancer, subject) && isAlone)) return undefined;
-  const asBefore = ({ shared: _shared, name: _name, ...options }: Options): Options => ({ ...options, guest });
+  const asBefore = (options: Options): Options => ({ ...options, shared: undefined, name: undefined, guest });
   const spec = { ...subject, options: asBefore(subject.options), annotated: asBefore(subject.annotated) };
   return { group: groupOf(spec, world), ownership: guest ? 'guest' : 'owned' };
 }
