@@ -1,7 +1,7 @@
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { HOUR } from '../../lib/time.js';
-import { sim, useSimulator } from '../simulator/support.js';
+import { useSimulator } from '../simulator/support.js';
 import { openProject } from './support.js';
 
 useSimulator();
