@@ -137,7 +137,8 @@ export class AutoscalerObjects {
         throw new KubeError(`Somebody else has changed ${key} in ConfigMap ${current.key}`, 409);
       const body = { metadata: { resourceVersion: current.resourceVersion }, data: { [key]: text } };
       try {
-        return void (await this.core.patchNamespacedConfigMap({ ...target, body }, asMerge));
+        await this.core.patchNamespacedConfigMap({ ...target, body }, asMerge);
+        return;
       } catch (error) {
         if (!isKubeError(error, 409) || conflicts >= CONFLICT_RETRIES) throw error;
       }

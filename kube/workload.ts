@@ -1,5 +1,5 @@
 // The pods and volumes of one Node. They are listed only for a Node that is dead or due for a rollout, and never watched.
-import { CoreV1Api } from '@kubernetes/client-node';
+import { CoreV1Api, V1Eviction } from '@kubernetes/client-node';
 import { z } from 'zod';
 import type { KubeApi, Query } from './api.js';
 import { metadataSchema, type KubeObject } from './objects.js';
@@ -91,12 +91,12 @@ export async function readWorkload(api: KubeApi, node: string): Promise<Workload
 /** Through the Eviction API, which obeys PodDisruptionBudgets: it fails with 429 if one forbids it. */
 export async function evictPod(api: KubeApi, { key, name, uid }: Pod): Promise<void> {
   const [namespace = ''] = key.split('/');
-  const body = {
+  const body = Object.assign(new V1Eviction(), {
     apiVersion: 'policy/v1',
     kind: 'Eviction',
     metadata: { name, namespace },
     deleteOptions: { preconditions: { uid } },
-  };
+  });
   await api.client(CoreV1Api).createNamespacedPodEviction({ name, namespace, body });
 }
 

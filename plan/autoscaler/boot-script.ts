@@ -1,5 +1,4 @@
 // A boot script holds a join credential, so no message says anything of its content.
-import { isUtf8 } from 'node:buffer';
 import { decodeText } from '../../lib/text.js';
 import { blocked, warning, type Problem } from '../problem.js';
 import { at, type Pool } from './pool.js';
@@ -28,7 +27,7 @@ export function readBootScript(
   if (bytes.length > MAX_SCRIPT_BYTES) return refuse(tooLong);
   const decoded = decodeText(Buffer.from(bytes));
   // A decoder puts U+FFFD for what it cannot read. NUL bytes are valid UTF-8, but mean UTF-16 without its mark.
-  if (decoded.includes('\0') || (decoded.includes('\uFFFD') && !isUtf8(bytes))) {
+  if (decoded.includes('\0') || decoded.includes('\uFFFD')) {
     return refuse('is not UTF-8 text, which is all that JSON can carry: save it as UTF-8');
   }
   const text = withUnixLineEnds(decoded);

@@ -72,7 +72,7 @@ describe('the configuration', () => {
 
 describe('a boot script', () => {
   it('that is clean passes byte for byte', () => {
-    const scripts = fc.string({ unit: 'binary' }).map((text) => `x${text.replace(/[\0\r]/g, '')}`);
+    const scripts = fc.string({ unit: 'binary' }).map((text) => `x${text.replace(/[\0\r\uFFFD]/g, '')}`);
     fc.assert(
       fc.property(scripts, (script) => {
         expect(JSON.parse(configure(one, script).json!).nodeConfigs.web.cloudInit).toBe(script);

@@ -262,7 +262,10 @@ describe.for(methods)('a drain under %s', (method) => {
     expect(isUntouched(draining(withTarget('staying')))).toBe(false);
     const scene = rolling(method, 1);
     withTarget('staying')(scene);
-    while (scene.count('evictPods') === 0) (scene.step(), scene.boot());
+    while (scene.count('evictPods') === 0) {
+      scene.step();
+      scene.boot();
+    }
     expect(scene.reasons).toContain('TargetStays');
   });
 

@@ -215,9 +215,9 @@ export class Scene {
     } else if (change.kind === 'deleteNode') this.nodes = this.nodes.filter(({ name }) => name !== change.node);
     else {
       const cordoned = change.kind === 'cordon';
-      const { [DRAINED_BY_ANNOTATION]: _, ...others } = this.node(change.node).annotations;
-      const annotations = { ...others, ...(cordoned && { [DRAINED_BY_ANNOTATION]: 'web' }) };
-      Object.assign(this.node(change.node), { cordoned, annotations });
+      const { annotations } = Object.assign(this.node(change.node), { cordoned });
+      if (cordoned) annotations[DRAINED_BY_ANNOTATION] = 'web';
+      else Reflect.deleteProperty(annotations, DRAINED_BY_ANNOTATION);
     }
     this.made.push(change);
   }
