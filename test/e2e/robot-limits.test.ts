@@ -13,7 +13,6 @@ import { useStack } from '../support/use-stack.js';
 
 // With `delete`, a check asks /server too, so it has the most to lose from a limit there.
 const stack = useStack({ lotse: { env: { ...robotEnv, LOTSE_ROBOT_NAME_MISMATCH: 'delete' } } });
-const workflow = () => stack.temporal.client.workflow.getHandle('robot');
 const notBefore = async () => (await stack.kube.get(robotLease))?.metadata?.annotations?.['lotse/not-before'];
 const statuses = (path: string) => robotCalls(stack, path).map(({ status }) => status);
 const limit = (path: string) => stack.sim.faults.error({ api: 'robot', path, times: 1 }, { status: 403 });
