@@ -99,7 +99,7 @@ export async function runController(
     monotonicNow() - (monitor.unreachableSince ?? Infinity) >= settings.directPathAfter;
   void monitor.run(stop);
   const isReachable = (): boolean => monitor.unreachableSince === undefined;
-  if (!observe) void keepJournal(journal, client, isReachable, log, stop);
+  if (lease) void keepJournal(journal, { client, isReachable, seals, migrationLease: lease }, log, stop);
   if (!observe) void repeat(SECOND, stop, () => directPath.tick(isTemporalLost(), stop));
   void followCredentials(connections, context, stop);
   if (embedded) void resumeAfterCrash(client, isReachable, log, stop);

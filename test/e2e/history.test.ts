@@ -35,6 +35,15 @@ function numbered(n: number, age = 0): WriteRecord {
   return { id: `n${n}`, at, object: 'sweep', change: `${n}`, cause: '', result: 'done' };
 }
 
+const storeAs020 = (records: WriteRecord[]) =>
+  stack.temporal.client.workflow.signalWithStart('lotse-history', {
+    workflowId: 'lotse-history/0',
+    taskQueue: 'lotse-history',
+    memo: { retention: 168 * HOUR },
+    signal: 'writes',
+    signalArgs: [{ records }],
+  });
+
 beforeAll(async () => {
   admin = apiOf(await stack.cluster.writeKubeconfig({}));
 });
@@ -43,20 +52,14 @@ describe('the record of writes', () => {
   const of020 = [numbered(1, 30 * HOUR), numbered(2, HOUR)];
 
   test('takes over what 0.2.0 kept in Temporal, and ends those workflows', async () => {
-    const page = await stack.temporal.client.workflow.signalWithStart('lotse-history', {
-      workflowId: 'lotse-history/0',
-      taskQueue: 'lotse-history',
-      memo: { retention: 168 * HOUR },
-      signal: 'writes',
-      signalArgs: [{ records: [numbered(0, 169 * HOUR), of020[0]] }],
-    });
-    await page.signal('writes', { records: [of020[1]] });
+    await storeAs020([numbered(0, 169 * HOUR), of020[0]!]);
+    const page = await storeAs020([of020[1]!]);
     await stack.lotse.start();
     await expect.poll(() => readHistory(admin, 'kube-system')).toEqual({ records: of020, knownSince: of020[0]!.at });
     await expect.poll(async () => (await page.describe()).status.name).toBe('TERMINATED');
   });
 
-  test('loses to kill -9 neither a write that is under way nor one that was not yet stored', async () => {
+  test('loses to kill -9 neither a write that is under way nor one that was not yet stored, and takes no forged one', async () => {
     const { kube, lotse, sim } = stack;
     await stack.join('w1', { labels: { edge: 'true' } });
     await stack.join('w2');
@@ -72,6 +75,8 @@ describe('the record of writes', () => {
     // As if no batch had ever arrived.
     await kube.delete(`${configMaps}/lotse-history-0`);
     expect(await stored()).toEqual([]);
+    // Any client of Temporal can pose as 0.2.0's store.
+    await storeAs020([numbered(666)]);
 
     await lotse.start();
     const cause = 'Node w2 got the label edge=true';

@@ -5,6 +5,9 @@ import type { temporal } from '@temporalio/proto';
 import type { Logger } from 'pino';
 import { z } from 'zod';
 import type { WriteRecord } from '../../activities/report.js';
+import type { Seals } from '../../activities/seals.js';
+import { isKubeError } from '../../kube/api.js';
+import type { Lease } from '../../kube/lease.js';
 import { messageOf } from '../../lib/errors.js';
 import { MINUTE, pause, SECOND } from '../../lib/time.js';
 import { until } from '../until.js';
@@ -25,7 +28,19 @@ const RECOVERY_ATTEMPTS = 3;
 /** After this, records are stored without waiting for Temporal. */
 const RECOVERY_PATIENCE = 20 * SECOND;
 
-const holderSchema = z.object({ records: z.array(recordSchema) });
+/** The seal is of the records as they were sent, so they are checked before they are parsed. */
+const holderSchema = z.object({ records: z.array(z.unknown()), recordsSeal: z.string().default('') });
+
+export interface Sources {
+  client: Client;
+  isReachable: () => boolean;
+  seals: Seals;
+  /** Made at the first start of a release that seals its records. */
+  migrationLease: Pick<Lease, 'read'>;
+}
+
+/** Whether records that a run holds since `at` are Lotse's. Any client of Temporal could have put them there. */
+type Check = (run: Run, holder: z.infer<typeof holderSchema>, at: number) => boolean;
 
 interface Run {
   workflowId: string;
@@ -33,20 +48,15 @@ interface Run {
 }
 
 /** What an earlier process left in Temporal is stored first, because a later search for it starts at the last stored record. */
-export async function keepJournal(
-  journal: Journal,
-  client: Client,
-  isReachable: () => boolean,
-  log: Logger,
-  stop: AbortSignal,
-): Promise<void> {
+export async function keepJournal(journal: Journal, sources: Sources, log: Logger, stop: AbortSignal): Promise<void> {
+  const { isReachable } = sources;
   let saved: Saved | undefined;
   const recover = async (): Promise<void> => {
     for (let attempt = 1; attempt <= RECOVERY_ATTEMPTS && !stop.aborted; attempt++) {
       try {
         saved ??= await journal.lastSaved();
         await until(isReachable, stop);
-        if (isReachable()) await recoverRecords(client, journal, saved);
+        if (isReachable()) await recoverRecords(sources, journal, saved);
         return;
       } catch (error) {
         log.warn({ error: messageOf(error), attempt }, 'Could not look for records of writes in Temporal');
@@ -58,14 +68,19 @@ export async function keepJournal(
   await journal.run(stop);
 }
 
-async function recoverRecords(client: Client, journal: Journal, saved: Saved): Promise<void> {
+async function recoverRecords(sources: Sources, journal: Journal, saved: Saved): Promise<void> {
+  const { client } = sources;
+  const isGenuine = await checkBy(sources);
   const oldestListed = Date.now() - journal.retention;
   const since = Math.max(0, oldestListed, saved.until - CLOCK_SKEW);
   const closed = `CloseTime >= '${new Date(since).toISOString()}'`;
   const runs = await listRuns(client, `TaskQueue = '${TASK_QUEUE}' AND (ExecutionStatus = 'Running' OR ${closed})`);
   const oldStore = await listRuns(client, `TaskQueue = '${OLD_STORE}' AND ExecutionStatus = 'Running'`);
 
-  const found = [...(await recordsOf(client, runs, since)), ...(await recordsOf(client, oldStore, oldestListed))];
+  const found = [
+    ...(await recordsOf(client, runs, since, isGenuine)),
+    ...(await recordsOf(client, oldStore, oldestListed, isGenuine)),
+  ];
   const keyOf = ({ id, at }: WriteRecord): string => `${id} ${at}`;
   const savedKeys = new Set(saved.records.map(keyOf));
   const isMissing = (record: WriteRecord): boolean =>
@@ -77,22 +92,41 @@ async function recoverRecords(client: Client, journal: Journal, saved: Saved): P
     await promptly(client, () => client.workflow.getHandle(workflowId, runId).terminate('Moved to Kubernetes'));
 }
 
-async function recordsOf(client: Client, runs: Run[], since: number): Promise<WriteRecord[]> {
+/** 0.2.0 sealed nothing, so what is older than the first start after it is believed. */
+async function checkBy({ seals, migrationLease }: Sources): Promise<Check> {
+  const lease = await migrationLease.read().catch((error: unknown) => {
+    if (!isKubeError(error, 403)) throw error;
+  });
+  // Kubernetes cuts the time to whole seconds.
+  const sealedSince = Date.parse(String(lease?.metadata.creationTimestamp)) + SECOND || performance.timeOrigin;
+  return ({ workflowId }, { records, recordsSeal }, at) =>
+    at < sealedSince || seals.isGenuine(workflowId, { facts: records, seal: recordsSeal });
+}
+
+async function recordsOf(client: Client, runs: Run[], since: number, isGenuine: Check): Promise<WriteRecord[]> {
   const records: WriteRecord[] = [];
   for (const run of runs) {
     for await (const event of eventsSince(client, run, since)) {
-      const holder =
+      const carrier =
         event.activityTaskCompletedEventAttributes?.result ??
         event.activityTaskFailedEventAttributes?.failure?.applicationFailureInfo?.details ??
-        (run.workflowId.startsWith(`${OLD_STORE}/`)
-          ? event.workflowExecutionSignaledEventAttributes?.input
-          : undefined);
-      const payload = holder?.payloads?.[0];
-      if (payload)
-        records.push(...(holderSchema.safeParse(defaultPayloadConverter.fromPayload(payload)).data?.records ?? []));
+        event.workflowExecutionSignaledEventAttributes?.input;
+      const payload = carrier?.payloads?.[0];
+      const holder = payload && holderSchema.safeParse(decode(payload)).data;
+      if (holder && isGenuine(run, holder, millisecondsOf(event.eventTime) ?? Infinity))
+        records.push(...holder.records.flatMap((record) => recordSchema.safeParse(record).data ?? []));
     }
   }
   return records;
+}
+
+/** A client can send a payload in any encoding. */
+function decode(payload: temporal.api.common.v1.IPayload): unknown {
+  try {
+    return defaultPayloadConverter.fromPayload(payload);
+  } catch {
+    return undefined;
+  }
 }
 
 /** Newest first. A run that Temporal has dropped meanwhile has none. */
