@@ -2,13 +2,15 @@
 import type { LoadBalancer } from '../../simulator/index.js';
 import type { Stack } from '../stack/index.js';
 import { FOREIGN, HOST, INSTALLERS, routeName } from './intent.js';
-import { ALLOW_LABEL } from './labels.js';
+import { ALLOW_LABEL, NODE_GROUP_LABEL } from './labels.js';
 
 /** Puts the end of the first page of 50 among the Nodes' servers. */
-const OTHER_SERVERS = 46;
+const OTHER_SERVERS = 45;
 
 export interface Bystanders {
   routes: string[];
+  /** Another cluster's server, whose pool has the same name as this cluster's. */
+  serverId: number;
   loadBalancerId: number;
   /** An empty load balancer, which a Service may adopt. */
   installersId: number;
@@ -41,6 +43,7 @@ export async function addBystanders({ sim, network, kube }: Stack): Promise<Byst
   const { metadata } = await kube.createNode(name, { providerID: 'aws:///i-1', ready: 'Unknown', tainted: false });
   return {
     routes: routes.map(routeName),
+    serverId: sim.servers.add({ name: 'stranger', labels: { [NODE_GROUP_LABEL]: 'workers' } }).id,
     loadBalancerId: addBalancer(FOREIGN, 80).id,
     installersId: sim.loadBalancers.add({ name: INSTALLERS }).id,
     certificateId: sim.certificates.add({ name: 'terraform', type: 'managed' }).id,

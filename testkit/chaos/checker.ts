@@ -10,6 +10,7 @@ import { Addresses } from './rules/addresses.js';
 import { Drains } from './rules/drains.js';
 import { Ownership } from './rules/ownership.js';
 import { Pauses } from './rules/pauses.js';
+import { Pools } from './rules/pools.js';
 import { PowerRule } from './rules/power.js';
 import { History } from './rules/record.js';
 import { Removals } from './rules/removals.js';
@@ -37,7 +38,8 @@ export class Checker implements RuleContext {
     readonly note: (line: string) => void,
   ) {
     this.history = new History(this, clocks);
-    const rules = [Removals, Ownership, Retention, SourceRanges, Traffic, Drains, Pauses, Addresses];
+    // Pools comes first, because it tells the intent of a server that Lotse has deleted.
+    const rules = [Pools, Removals, Ownership, Retention, SourceRanges, Traffic, Drains, Pauses, Addresses];
     this.rules = [...rules.map((SomeRule) => new SomeRule(this)), this.power];
     this.observe();
     stack.sim.log.onEffect((write) => this.checkWrite(write));
@@ -99,6 +101,7 @@ export class Checker implements RuleContext {
         this.report(`Node ${member.name} got ${providerId}, not ${providerIdOf(member)}`);
       if (!node && member.server !== 'gone') this.report(`Node ${member.name} was deleted while its server exists`);
       member.node = node;
+      if (member.pool && node?.spec?.unschedulable) member.pool.wasCordoned = true;
       if (node) member.initialized = !isTainted(node);
       else this.intent.depart(member);
     }

@@ -7,11 +7,18 @@ import { workflowsRun } from './faults/fault.js';
 import { mayBeDrained } from './intent.js';
 import type { OperationContext } from './operations/operation.js';
 import { leaderOf, type Replica } from './replicas.js';
+import { serversOfPool } from './rules/pools.js';
 import { describe } from './rules/rule.js';
 import { PATIENCE_MS } from './settings.js';
 
 /** A change was undone, a certificate was not issued, or somebody else keeps moving an address. */
 const ASKS_FOR_RESYNC = /was undone|could not issue|keeps moving/;
+
+const POOL_WORKFLOW = 'pool/workers';
+
+interface PoolStatus {
+  problems: { reason: string; message: string }[];
+}
 
 export class Ending {
   constructor(
@@ -30,7 +37,7 @@ export class Ending {
       if (left.length === 0) return Date.now() - startedAt;
       if (Date.now() - startedAt > patienceMs) throw new Error(`No convergence: ${left.join('; ')}`);
       if (round % 20 === 0) checker.note(`Waiting: ${JSON.stringify(left)}`);
-      if (round % 8 === 0) await this.resyncThoseThatAsk();
+      if (round % 8 === 0) await Promise.all([this.resyncThoseThatAsk(), this.helpPool()]);
       await sleep(250);
     }
     return undefined;
@@ -52,7 +59,7 @@ export class Ending {
     for (const write of log.effects({ when: ({ time }) => time > since })) {
       // Convergence leaves it open whether a Node that cannot serve is a target, so Lotse may settle that once more.
       const member = intent.memberBehind(write.body ?? {});
-      const isOpen = member && intent.exposed.some((exposure) => mayBeDrained(member, exposure));
+      const isOpen = member && !member.pool && intent.exposed.some((exposure) => mayBeDrained(member, exposure));
       const key = `${write.path} ${member?.name}`;
       if (!isOpen || seen.has(key)) report(`Lotse went on writing after it had converged: ${describe(write)}`);
       seen.add(key);
@@ -75,6 +82,21 @@ export class Ending {
       await read();
     }
     history.audit();
+  }
+
+  /** Does what the pool's status asks a person to do. Only a server with a bad image may be left without a Node. */
+  private async helpPool(): Promise<void> {
+    const { stack, intent } = this.checker;
+    const leader = await leaderOf(this.replicas);
+    const status = await leader
+      .askTemporal((client) => client.workflow.getHandle(POOL_WORKFLOW).query<PoolStatus>('status'))
+      .catch(() => undefined);
+    const problems = status?.problems ?? [];
+    if (problems.some(({ reason }) => reason === 'ServerWithoutNode')) {
+      for (const { id, image } of serversOfPool(this.checker))
+        if (image && intent.pool.badImages.has(image.id)) stack.sim.servers.remove(id);
+    }
+    if (problems.some(({ message }) => message.includes('lotse resync'))) await this.resync(POOL_WORKFLOW);
   }
 
   /** Any other resync could hide a workflow that has lost its way. */

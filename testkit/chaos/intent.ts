@@ -51,6 +51,10 @@ export interface Member {
   excluded?: boolean;
   /** It has the autoscaler's taint. */
   scalingDown?: boolean;
+  /** Set if Lotse has created its server. Lotse then cordons and replaces it, and no operation touches it. */
+  pool?: { pod: string; wasCordoned?: boolean; isEmpty?: boolean };
+  /** When a pool's server registered its Node. */
+  joinedAt?: number;
 }
 
 /** A Service, and how it asks to be served. */
@@ -103,10 +107,22 @@ export interface Exposure {
   publishedAt?: number;
 }
 
+/** The one pool of the groups file. It is empty until it is given an image. */
+export interface Pool {
+  min: number;
+  max: number;
+  bootScript: string;
+  rollout: 'replace' | 'rebuild';
+  /** The ID of a snapshot. */
+  image?: number;
+  /** A server with one of these never joins. */
+  badImages: Set<number>;
+}
+
 export class Intent {
   readonly members = new Set<Member>();
   readonly exposures = new Set<Exposure>();
-  readonly pool = { max: 5, bootScript: '' };
+  readonly pool: Pool = { min: 0, max: 5, bootScript: '', rollout: 'replace', badImages: new Set() };
   isClusterPaused = false;
   /** The faults are over, and every kubelet that has power works. */
   isCalm = false;
@@ -193,10 +209,13 @@ export function cannotServe({ name, server, cordoned, scalingDown }: Member, { p
   return server !== 'running' || scalingDown === true || (pods ? pods[name] !== 'ready' : cordoned === true);
 }
 
-/** Whether Lotse may have reason to take its target out. That a Node is not Ready is none, unless its server was off. */
+/**
+ * Whether Lotse may have reason to take its target out. That a Node is not Ready is none, unless its server was off. A
+ * pool cordons its Nodes by itself, and the checker learns of that too late.
+ */
 export function mayBeDrained(member: Member, exposure: Exposure): boolean {
   const { ready, offUntil = -Infinity, diedAt = 0 } = member;
-  return cannotServe(member, exposure) || (!ready && offUntil >= diedAt);
+  return member.pool !== undefined || cannotServe(member, exposure) || (!ready && offUntil >= diedAt);
 }
 
 export function providerIdOf({ kind, serverId }: Member): string {

@@ -14,7 +14,7 @@ export function followPower({
     if (member.server === 'off') member.offUntil = Date.now();
     member.server = state;
     // One restart in three does not help.
-    member.ready = state === 'running' && (intent.isCalm || !random.oneIn(3));
+    member.ready = state === 'running' && (intent.isCalm || member.pool !== undefined || !random.oneIn(3));
   }
   sim.servers.onStatus(({ id, status }) =>
     turn('cloud', id, status === 'running' || status === 'off' ? status : 'changing'),

@@ -15,6 +15,7 @@ import { firstOperations, operations } from './operations/index.js';
 import { ignoreOutage, Operator } from './operator.js';
 import type { ChaosOptions, ChaosResult } from './options.js';
 import { letLotseKeepUp } from './pace.js';
+import { PoolKubelets } from './pool-kubelets.js';
 import { Random } from './random.js';
 import { Replica } from './replicas.js';
 import { kindOf } from './rules/record.js';
@@ -96,10 +97,12 @@ class Run {
   };
 
   private async watch(until: AbortSignal): Promise<void> {
+    const kubelets = new PoolKubelets(this.checker.stack, this.checker.intent);
     while (!until.aborted) {
       await this.checker
         .poll()
         .then(() => reportReadiness(this.checker))
+        .then(() => kubelets.work())
         .catch(ignoreOutage);
       await sleep(400);
     }

@@ -15,13 +15,14 @@ export function stackOptions(embedded = false, robotHourMs = 30_000): StackOptio
     embedded,
     simulator: {
       latencyMs: 4,
-      actionMs: (command) => (command.endsWith('_certificate') ? 500 : 20),
+      actionMs: (command) => (/_certificate$|^(create|rebuild)_server$/.test(command) ? 500 : 20),
       healthSecondMs: 10,
       robotHourMs,
     },
     chartValues: {
       addresses: announcerValues,
       autoscaler: autoscalerValues,
+      pools: { enabled: true },
       fence: { enabled: true },
       repair: { enabled: true },
     },
@@ -38,6 +39,7 @@ export function stackOptions(embedded = false, robotHourMs = 30_000): StackOptio
         LOTSE_REPAIR: 'true',
         LOTSE_REPAIR_AFTER: `${REPAIR_AFTER_MS}ms`,
         LOTSE_REPAIR_TIMEOUT: '6s',
+        LOTSE_POOLS: 'true',
         LOTSE_AUTOSCALER_CONFIGMAP: autoscalerValues.configMap,
         LOTSE_AUTOSCALER_DEPLOYMENT: autoscalerValues.deployment,
         ROBOT_ENABLED: 'true',

@@ -5,6 +5,7 @@ import { providerIdOf, routeName } from '../intent.js';
 import { isReady } from '../machines.js';
 import { configuredPool } from '../operations/autoscaler.js';
 import type { Replica } from '../replicas.js';
+import { serversOfPool } from '../rules/pools.js';
 import { isFenced, REPAIR_ANNOTATION } from '../rules/power.js';
 import { serviceDifferences } from './services.js';
 import { compare, type State } from './state.js';
@@ -21,7 +22,11 @@ export async function differences(state: State, leader: Replica): Promise<string
     ...nodeDifferences(state, nodes),
     ...routeDifferences(state),
     ...serviceDifferences(state, services),
-    ...compare('The autoscaler', pool, [`--nodes=0:${intent.pool.max}:cpx32:hel1:workers`, intent.pool.bootScript]),
+    ...poolDifferences(state, nodes),
+    ...compare('The autoscaler', pool, [
+      `--nodes=${intent.pool.min}:${intent.pool.max}:cpx32:hel1:workers`,
+      intent.pool.bootScript,
+    ]),
   ];
   if (found.length > 0) return found;
   return leader
@@ -58,6 +63,27 @@ function nodeDifferences({ intent }: State, nodes: Node[]): string[] {
   });
 }
 
+/** No server is leaked, and none is left cordoned or without its Node. */
+function poolDifferences(state: State, nodes: Node[]): string[] {
+  const { pool, living } = state.intent;
+  const servers = serversOfPool(state);
+  const serving = nodes.flatMap(({ metadata, spec }) =>
+    metadata?.name?.startsWith('workers-') ? `${spec?.unschedulable ? 'cordoned ' : ''}Node ${metadata.name}` : [],
+  );
+  return [
+    ...(servers.length === pool.min ? [] : [`The pool has ${servers.length} servers instead of ${pool.min}`]),
+    ...servers.flatMap(({ id, name, image }) => {
+      if (image?.id !== pool.image) return `Server ${name} is out of date`;
+      return living.some(({ serverId }) => serverId === id) ? [] : `Server ${name} is no Node`;
+    }),
+    ...compare(
+      'The pool',
+      serving,
+      servers.map(({ name }) => `Node ${name}`),
+    ),
+  ];
+}
+
 function routeDifferences({ stack: { sim, network }, intent, bystanders }: State): string[] {
   const wanted = [...intent.routes, ...bystanders.routes];
   const gateways = sim.servers.list().flatMap(({ private_net }) => private_net.map(({ ip }) => ip));
@@ -85,6 +111,7 @@ async function workflowDifferences(
     'sweep',
     'robot',
     'autoscaler',
+    'pool/workers',
     ...[...intent.members].map(({ name }) => `node/${name}`),
     ...claimed.map(({ metadata }) => `service/default/${metadata?.name}`),
   ];

@@ -1,6 +1,7 @@
-// The input of the `autoscaler` workflow, and what it writes.
+// The groups file, from which Lotse configures the autoscaler and fills and rolls the pool.
 import { stringify } from 'yaml';
 import type { Stack } from '../../stack/index.js';
+import { POOL, type Pool } from '../intent.js';
 import { unless, type Operation, type OperationContext, type Step } from './operation.js';
 
 /** In every boot script. It must reach no log and no history. */
@@ -9,6 +10,7 @@ export const JOIN_TOKEN = 'abcdef.0123456789abcdef';
 const namespace = 'kube-system';
 const SECRET = `/api/v1/namespaces/${namespace}/secrets/hcloud-autoscaler-config`;
 const DEPLOYMENT = `/apis/apps/v1/namespaces/${namespace}/deployments/autoscaler`;
+const POOL_SIZE = 2;
 const VARIABLE = 'HCLOUD_CLUSTER_CONFIG';
 
 export const autoscalerValues = {
@@ -23,11 +25,22 @@ function apply({ kube }: Stack, kind: string, name: string, rest: object): Promi
   return kube.apply([{ apiVersion: 'v1', kind, metadata: { name }, ...rest }], { namespace });
 }
 
-export function resizePool({ stack, intent, random }: OperationContext): Step {
-  const max = (intent.pool.max = 1 + random.below(20));
-  const pools = [{ name: 'workers', min: 0, max, serverType: 'cpx32', location: 'hel1' }];
-  const data = { 'groups.yaml': stringify({ image: 'ubuntu-24.04', pools }) };
-  return { about: `at most ${max}`, tell: () => apply(stack, 'ConfigMap', 'groups', { data }) };
+export function editPool({ stack, intent }: OperationContext, changes: Partial<Pool>): Step {
+  const { min, max, rollout, image = 'ubuntu-24.04' } = Object.assign(intent.pool, changes);
+  const serverLabels = { [POOL.key]: POOL.value };
+  const pool = { name: 'workers', min, max, serverType: 'cpx32', location: 'hel1', serverLabels };
+  const data = { 'groups.yaml': stringify({ image, pools: [{ ...pool, rollout, joinTimeout: '15s' }] }) };
+  return { about: JSON.stringify(changes), tell: () => apply(stack, 'ConfigMap', 'groups', { data }) };
+}
+
+export function resizePool(context: OperationContext): Step {
+  return editPool(context, { max: POOL_SIZE + 1 + context.random.below(20) });
+}
+
+export function changeImage(context: OperationContext, rollout: Pool['rollout'], isBad = false): Step {
+  const image = context.stack.sim.fleet.addSnapshot().id;
+  if (isBad) context.intent.pool.badImages.add(image);
+  return editPool(context, { min: POOL_SIZE, image, rollout });
 }
 
 export function editBootScript({ stack, intent, serial }: OperationContext): Step {
@@ -69,6 +82,16 @@ export async function configuredPool({ kube }: Stack): Promise<string[]> {
 }
 
 export const autoscalerOperations: Operation[] = [
+  {
+    name: 'pool gets a new image',
+    weight: 6,
+    begin: (context) => changeImage(context, context.random.pick(['replace', 'rebuild'] as const)),
+  },
+  {
+    name: 'pool gets an image that does not join',
+    weight: 1,
+    begin: (context) => changeImage(context, context.random.pick(['replace', 'rebuild'] as const), true),
+  },
   { name: "autoscaler's pool is resized", weight: 1, begin: resizePool },
   { name: "autoscaler's boot script is edited", weight: 1, begin: editBootScript },
   { name: 'autoscaler is deployed again', weight: 1, begin: deployAutoscaler },

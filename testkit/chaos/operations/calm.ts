@@ -1,13 +1,18 @@
 import type { Intent } from '../intent.js';
 import { announce } from './announcers.js';
+import { changeImage } from './autoscaler.js';
 import { markNode, setReady, setScalingDown, switchServer } from './nodes.js';
 import type { Begin } from './operation.js';
 import { setPods } from './pods.js';
 import { editService, needsCandidate } from './services.js';
 
-/** Ends every pause, lifts source ranges, and gives every address a candidate. A server that a person has switched off may stay off. */
+/**
+ * Ends every pause, lifts source ranges, gives every address a candidate and the pool a good image. One server that a
+ * person has switched off stays off: with more, a brake would hold the pool.
+ */
 export function calmingDown(intent: Intent): Begin[] {
   intent.isCalm = true;
+  const staysOff = intent.living.find(({ server, permanent }) => server === 'off' && !permanent);
   const forNodes = [...intent.members].flatMap((member): Begin[] => [
     (context) => (member.paused ? markNode(context, member, { paused: false }) : undefined),
     (context) =>
@@ -16,7 +21,8 @@ export function calmingDown(intent: Intent): Begin[] {
         : undefined,
     (context) => (member.permanent && member.scalingDown ? setScalingDown(context, member, false) : undefined),
     (context) => {
-      if (member.permanent && member.server === 'off' && !member.isOffByLotse) switchServer(context, member, 'running');
+      if (member !== staysOff && member.server === 'off' && !member.isOffByLotse)
+        switchServer(context, member, 'running');
       return member.server === 'running' && !member.ready ? setReady(context, member, true) : undefined;
     },
   ]);
@@ -37,5 +43,7 @@ export function calmingDown(intent: Intent): Begin[] {
       return exposure.announcer && member && announce(context, exposure, member);
     },
   ]);
-  return [...forNodes, ...forServices];
+  const { image, badImages, rollout } = intent.pool;
+  const forPool: Begin = (context) => (image && badImages.has(image) ? changeImage(context, rollout) : undefined);
+  return [...forNodes, ...forServices, forPool];
 }

@@ -146,7 +146,7 @@ export function onMember(
   act: (context: OperationContext, member: Member) => Step,
 ): Operation {
   const begin = (context: OperationContext): Step | undefined => {
-    const member = context.random.pick(context.intent.living.filter((one) => fits(one, context)));
+    const member = context.random.pick(context.intent.living.filter((one) => !one.pool && fits(one, context)));
     return member && act(context, member);
   };
   return { name, weight, begin };

@@ -68,7 +68,7 @@ export class Addresses implements Rule {
         // Cilium and MetalLB may still name the Node that they chose for an earlier Service of this name.
         if (user.announcer && !user.announcedOn) continue;
         if (!mayHold(member, user)) unfit.push(`${ip} ${serverId}`);
-        else if (!isUnderRepair(node)) fit.push(`${ip} ${serverId}`);
+        else if (!isUnderRepair(node) && !member.pool) fit.push(`${ip} ${serverId}`);
       }
     }
     this.fit.update(fit, !isChanging);

@@ -41,6 +41,7 @@ export class Drains implements Rule {
         user?.ports.some((one) => one.port === port) &&
         mayBeDrained(member, user) &&
         !member.scalingDown &&
+        !member.pool &&
         this.selected.holds(`${id} ${member.serverId}`) &&
         !balancer?.targets.some((target) => intent.memberBehind(target) === member) &&
         Date.now() - at < COUNTS_FOR_MS

@@ -28,12 +28,13 @@ export class Ownership implements Rule {
   }
 
   private isForeign(write: LoggedRequest): boolean {
-    const { loadBalancerId, installersId, certificateId, host } = this.context.bystanders;
+    const { loadBalancerId, installersId, certificateId, serverId, host } = this.context.bystanders;
     const balancer = idIn(write, 'load_balancers');
     return (
       balancer === loadBalancerId ||
       (balancer === host.id && !GUESTS_WORK.test(write.path)) ||
       (balancer === installersId && write.method === 'DELETE') ||
+      idIn(write, 'servers') === serverId ||
       idIn(write, 'certificates') === certificateId
     );
   }

@@ -34,7 +34,8 @@ export function isUnderRepair({ metadata }: Node): boolean {
 
 /** The server, if the request is about its power. */
 export function serverIn(request: LoggedRequest): number | undefined {
-  return request.method === 'POST' ? (idIn(request, 'servers') ?? idIn(request, 'reset')) : undefined;
+  if (request.method !== 'POST') return undefined;
+  return /\/power(on|off)$/.test(request.path) ? idIn(request, 'servers') : idIn(request, 'reset');
 }
 
 export class PowerRule implements Rule {

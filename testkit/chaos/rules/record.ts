@@ -44,7 +44,11 @@ const wordings: Record<string, (body: Body, id: string) => string> = {
   'DELETE certificates': () => 'delete certificate',
   retry: () => 'ask again for certificate',
   poweroff: (_, id) => `power off server hcloud://${id}`,
-  poweron: (_, id) => `power on server hcloud://${id}`,
+  poweron: (_, id) => `(power on server hcloud://${id}|start the new server)`,
+  'POST servers': ({ name }) => `create server ${name}`,
+  'PUT servers': () => 'note on server',
+  'DELETE servers': () => 'delete server',
+  rebuild: () => 'erase server',
   'POST reset': ({ type }, id) =>
     `${type === 'hw' ? 'reset' : type === 'power' ? 'power on' : 'power off'} server hrobot://${id}`,
   'POST floating_ips': ({ name }) => `create Floating IP "${name}`,
