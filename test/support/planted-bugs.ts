@@ -1,11 +1,12 @@
-// Each breaks one guard in a copy of dist/, and has a context that makes it show.
+// Each breaks one guard in a build of its own, and has a script that makes it show.
 //
-// A context begins with the Services web and api, two Cloud Nodes and a Robot Node on the left, and two Cloud Nodes on
+// A script begins with the Services web and api, two Cloud Nodes and a Robot Node on the left, and two Cloud Nodes on
 // the right.
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Probe } from '../../simulator/index.js';
 import { faultKinds } from '../../testkit/chaos/faults/index.js';
 import type { Exposure } from '../../testkit/chaos/intent.js';
+import { changeImage } from '../../testkit/chaos/operations/autoscaler.js';
 import { join, markNode, setReady, switchServer } from '../../testkit/chaos/operations/nodes.js';
 import { createService, editService } from '../../testkit/chaos/operations/services.js';
 import type { ChaosOptions, ScriptContext } from '../../testkit/chaos/options.js';
@@ -16,6 +17,7 @@ import { waitFor } from '../../testkit/stack/index.js';
 export interface PlantedBug extends Pick<ChaosOptions, 'script' | 'kinds' | 'patienceMs' | 'robotHourMs'> {
   bug: string;
   file: string;
+  /** The text in that file which `flawed` replaces. In `flawed`, `$&` stands for it. */
   sound: string;
   flawed: string;
   caught: RegExp;
@@ -67,13 +69,15 @@ const pressRobot = ({ checker, perform }: ScriptContext) =>
     { timeoutMs: 300_000 },
   );
 
-const freeze = faultKinds.filter(({ name }) => name.startsWith('leader freezes'));
+const kindNamed = (name: string) => faultKinds.find((kind) => kind.name.startsWith(name))!;
+const freeze = kindNamed('leader freezes');
+const observer = kindNamed('only an observer runs');
 const lastTarget = /^Port \d+ of web lost its last healthy target by .*remove_target/;
 
 export const plantedBugs: PlantedBug[] = [
   {
     bug: 'deletes a silent Node without asking whether its server is gone',
-    file: 'plan/node/lifecycle.js',
+    file: 'plan/node/lifecycle.ts',
     sound: "server === 'gone'",
     flawed: 'true',
     script: (run) => silence(run).then(() => verdict(run)),
@@ -81,7 +85,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'drops the target of a silent Node',
-    file: 'plan/service/load-balancer/candidates.js',
+    file: 'plan/service/load-balancer/candidates.ts',
     sound: 'node.deleting ||',
     flawed: 'node.deleting || !node.ready ||',
     async script(run) {
@@ -93,7 +97,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'removes old targets before a new one is healthy',
-    file: 'plan/service/load-balancer/traffic/replace.js',
+    file: 'plan/service/load-balancer/traffic/replace.ts',
     sound: 'return isGuarded &&',
     flawed: 'return false &&',
     async script(run) {
@@ -106,9 +110,9 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'empties a load balancer whose selector matches no Node',
-    file: 'plan/service/load-balancer/traffic/replace.js',
-    sound: 'world.policy.keepLastTargets === true',
-    flawed: 'false',
+    file: 'plan/service/load-balancer/traffic/replace.ts',
+    sound: '? keepsLast :',
+    flawed: '? false :',
     async script(run) {
       const [first, last] = onTheRight(run);
       await run.perform((context) => markNode(context, first!, { side: 'left' }));
@@ -121,8 +125,8 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'switches all targets to their private addresses at once',
-    file: 'plan/service/load-balancer/traffic/switch.js',
-    sound: 'trial.timeout === 0 ||',
+    file: 'plan/service/load-balancer/traffic/switch.ts',
+    sound: 'clock.timeout === 0 ||',
     flawed: 'true ||',
     async script(run) {
       await edit(run, 'web', { side: 'right' });
@@ -134,8 +138,8 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'leaves a network before a public target carries the traffic',
-    file: 'plan/service/load-balancer/traffic/network.js',
-    sound: '|| timeout === 0',
+    file: 'plan/service/load-balancer/traffic/network.ts',
+    sound: '|| clock.timeout === 0',
     flawed: '|| true',
     async script(run) {
       await edit(run, 'web', { side: 'right', privateTargets: true });
@@ -146,9 +150,9 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'publishes a moved load balancer that is not healthy',
-    file: 'plan/service/load-balancer/traffic/move.js',
-    sound: '|| isProven',
-    flawed: '|| true',
+    file: 'plan/service/hand-over.ts',
+    sound: ' && successorServes(situation);',
+    flawed: ';',
     async script(run) {
       await outlastRace();
       failChecks(run, ({ loadBalancer }) => loadBalancer.location === 'hel1');
@@ -158,7 +162,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'ignores a pause',
-    file: 'plan/pause.js',
+    file: 'plan/pause.ts',
     sound: 'text !== undefined &&',
     flawed: 'false &&',
     async script(run) {
@@ -171,7 +175,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'keeps no record of a route',
-    file: 'activities/task.js',
+    file: 'activities/task.ts',
     sound: 'keep(record);',
     flawed: "if (!change.includes('route')) keep(record);",
     script: ({ perform }) => perform((context) => join(context, 'cloud')),
@@ -179,7 +183,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: "removes the host's target as a guest",
-    file: 'plan/service/load-balancer/targets.js',
+    file: 'plan/service/load-balancer/targets.ts',
     sound: "return group.isGuest || target.kind === 'selector' ?",
     flawed: 'return false ?',
     script: ({ perform }) => perform((context) => createService(context, { name: 'logs' })),
@@ -187,7 +191,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'deletes the certificate that it is waiting for',
-    file: 'plan/service/load-balancer/certificates.js',
+    file: 'plan/service/load-balancer/certificates.ts',
     sound: 'certificate !== current',
     flawed: 'true',
     script: ({ perform }) => perform((context) => createService(context, { name: 'shop' })),
@@ -195,16 +199,16 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'works on after it has lost its Lease',
-    file: 'worker/run.js',
+    file: 'worker/run.ts',
     sound: "log.fatal('The Lease is lost');",
     flawed: 'return;',
-    kinds: freeze,
-    script: (run) => freeze[0]!.strike(run, true),
+    kinds: [freeze],
+    script: (run) => freeze.strike(run, true),
     caught: /^A leader that woke without its Lease went on running/,
   },
   {
     bug: "ignores Robot's hourly limit",
-    file: 'plan/robot-ledger.js',
+    file: 'plan/robot-ledger.ts',
     sound: 'if (affordableAt > now)',
     flawed: 'if (false)',
     // Long enough for a busy machine to make 200 calls in it.
@@ -214,7 +218,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'logs in to Robot again and again with a wrong password',
-    file: 'plan/robot-ledger.js',
+    file: 'plan/robot-ledger.ts',
     sound: 'const hold = holdOn(ledger, attempt.call);',
     flawed: 'const hold = undefined;',
     robotHourMs: 300_000,
@@ -226,7 +230,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'fences a Node whose server runs',
-    file: 'plan/repair/start.js',
+    file: 'plan/repair/start.ts',
     sound: "power === 'off' && isFenceDue",
     flawed: 'isFenceDue',
     script: (run) => silence(run).then(() => verdict(run)),
@@ -234,7 +238,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'sends a power action twice',
-    file: 'activities/repair/power.js',
+    file: 'activities/repair/power.ts',
     sound: 'writePower(context.project(), change, guard, patience)',
     flawed: '$&.then(() => $&)',
     script: (run) => silence(run).then(() => verdict(run)),
@@ -242,7 +246,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'repairs a cordoned Node',
-    file: 'plan/repair/brakes.js',
+    file: 'plan/repair/brakes.ts',
     sound: 'if (node.cordoned)',
     flawed: 'if (false)',
     async script(run) {
@@ -255,7 +259,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'never gives up a repair',
-    file: 'plan/repair/brakes.js',
+    file: 'plan/repair/brakes.ts',
     sound: 'MAX_ATTEMPTS = 2',
     flawed: 'MAX_ATTEMPTS = 99',
     async script(run) {
@@ -268,7 +272,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'repairs two Nodes at once',
-    file: 'plan/repair/brakes.js',
+    file: 'plan/repair/brakes.ts',
     sound: 'others.find(isBeingRepaired)',
     flawed: 'undefined',
     async script(run) {
@@ -287,7 +291,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'powers on a server that a person has switched off',
-    file: 'plan/repair/steps.js',
+    file: 'plan/repair/steps.ts',
     sound: ": note(situation, 'off')",
     flawed: ": note(situation, 'draining')",
     async script(run) {
@@ -301,9 +305,9 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'leaves a server off',
-    file: 'plan/repair/under-way.js',
-    sound: 'return mayStart ?',
-    flawed: 'return false ?',
+    file: 'plan/repair/phases.ts',
+    sound: "return server.power === 'off' && !server.obstacle;",
+    flawed: 'return false;',
     patienceMs: 5000,
     async script(run) {
       await outlastRace();
@@ -314,7 +318,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'deletes an address that it did not buy',
-    file: 'plan/service/address/release.js',
+    file: 'plan/service/address/release.ts',
     sound: 'if (!isBoughtFor(spec, address))',
     // A second guard further down keeps whatever a Service names.
     flawed:
@@ -327,7 +331,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'buys a second address',
-    file: 'activities/service/address/write.js',
+    file: 'activities/service/address/write.ts',
     sound: 'createFloatingIp(project, change.wanted, guard)',
     flawed: "$&.then(() => createFloatingIp(project, { ...change.wanted, name: 'again' }, () => {}))",
     script: ({ perform }) => perform((context) => createService(context, { name: 'dns' })),
@@ -335,9 +339,9 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'takes an address from a server outside the cluster',
-    file: 'plan/service/address/claims.js',
-    sound: 'isHeldOutside(address, members, world) &&',
-    flawed: 'false &&',
+    file: 'plan/service/address/consent.ts',
+    sound: '...(isGranted || isOwn ? [] : [allow]),',
+    flawed: '',
     async script(run) {
       await run.perform((context) => createService(context, { name: 'squatter' }));
       await verdict(run);
@@ -346,7 +350,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'moves an address off a healthy Node',
-    file: 'plan/service/address/candidates.js',
+    file: 'plan/service/address/candidates.ts',
     sound: 'if (!node.ready)',
     flawed: 'if (!node.ready || isExpelled(node))',
     async script(run) {
@@ -359,7 +363,7 @@ export const plantedBugs: PlantedBug[] = [
   },
   {
     bug: 'leaves an address on a cordoned Node',
-    file: 'plan/service/address/candidates.js',
+    file: 'plan/service/address/candidates.ts',
     sound: 'return node.cordoned ?',
     flawed: 'return false ?',
     patienceMs: 5000,
@@ -368,5 +372,50 @@ export const plantedBugs: PlantedBug[] = [
       await run.perform((context) => markNode(context, holder, { cordoned: true }));
     },
     caught: /No convergence: .*The address of vpn is on cloud-/,
+  },
+  {
+    bug: 'gives the power-on no priority when the budget is starved',
+    file: 'activities/node/kind.ts',
+    sound: "(step || isUnderRepair(context, name) ? 'critical' : 'normal')",
+    flawed: "'normal'",
+    script: (run) => silence(run).then(() => kindNamed('budget is starved in a repair').strike(run, true)),
+    caught: /^The server of \S+ stayed off while the budget was starved/,
+  },
+  {
+    bug: 'writes in observe mode',
+    file: 'plan/pause.ts',
+    sound: 'if (observing) return observeMode;',
+    flawed: '',
+    kinds: [observer],
+    async script(run) {
+      const observing = observer.strike(run, true);
+      await waitFor('the replicas to stop', () => run.replicas.every(({ process }) => !process.running));
+      await Promise.all([observing, run.perform((context) => join(context, 'cloud'))]);
+    },
+    caught: /^An observer /,
+  },
+  {
+    bug: 'leaves the target of a cordoned Node in',
+    file: 'plan/service/load-balancer/traffic/fitness.ts',
+    sound: 'return node.cordoned ?',
+    flawed: 'return false ?',
+    patienceMs: 5000,
+    async script(run) {
+      await outlastRace();
+      await run.perform((context) => markNode(context, onTheRight(run)[0]!, { cordoned: true }));
+    },
+    caught: /No convergence: .*Load balancer \d+ of web still has public target/,
+  },
+  {
+    bug: 'erases a server that still has a pod',
+    file: 'plan/pool/drain.ts',
+    sound: "pod.controller === 'DaemonSet'",
+    flawed: 'true',
+    async script(run) {
+      await run.perform((context) => changeImage(context, 'rebuild'));
+      await run.converge();
+      await run.perform((context) => changeImage(context, 'rebuild'));
+    },
+    caught: /rebuild erased the server of \S+ before it was drained/,
   },
 ];

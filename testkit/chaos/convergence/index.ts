@@ -5,8 +5,8 @@ import { providerIdOf, routeName } from '../intent.js';
 import { isReady } from '../machines.js';
 import { configuredPool } from '../operations/autoscaler.js';
 import type { Replica } from '../replicas.js';
-import { serversOfPool } from '../rules/pools.js';
 import { isFenced, REPAIR_ANNOTATION } from '../rules/power.js';
+import { poolDifferences } from './pool.js';
 import { serviceDifferences } from './services.js';
 import { compare, type State } from './state.js';
 
@@ -61,27 +61,6 @@ function nodeDifferences({ intent }: State, nodes: Node[]): string[] {
     ];
     return compare(`Node ${member.name}`, actual, wanted);
   });
-}
-
-/** No server is leaked, and none is left cordoned or without its Node. */
-function poolDifferences(state: State, nodes: Node[]): string[] {
-  const { pool, living } = state.intent;
-  const servers = serversOfPool(state);
-  const serving = nodes.flatMap(({ metadata, spec }) =>
-    metadata?.name?.startsWith('workers-') ? `${spec?.unschedulable ? 'cordoned ' : ''}Node ${metadata.name}` : [],
-  );
-  return [
-    ...(servers.length === pool.min ? [] : [`The pool has ${servers.length} servers instead of ${pool.min}`]),
-    ...servers.flatMap(({ id, name, image }) => {
-      if (image?.id !== pool.image) return `Server ${name} is out of date`;
-      return living.some(({ serverId }) => serverId === id) ? [] : `Server ${name} is no Node`;
-    }),
-    ...compare(
-      'The pool',
-      serving,
-      servers.map(({ name }) => `Node ${name}`),
-    ),
-  ];
 }
 
 function routeDifferences({ stack: { sim, network }, intent, bystanders }: State): string[] {
