@@ -98,7 +98,7 @@ export const plantedBugs: PlantedBug[] = [
   {
     bug: 'removes old targets before a new one is healthy',
     file: 'plan/service/load-balancer/traffic/replace.ts',
-    sound: 'return isGuarded &&',
+    sound: 'return context.clock.timeout > 0 &&',
     flawed: 'return false &&',
     async script(run) {
       await edit(run, 'web', { side: 'left' });
@@ -111,8 +111,8 @@ export const plantedBugs: PlantedBug[] = [
   {
     bug: 'empties a load balancer whose selector matches no Node',
     file: 'plan/service/load-balancer/traffic/replace.ts',
-    sound: '? keepsLast :',
-    flawed: '? false :',
+    sound: 'return keepsLast &&',
+    flawed: 'return false &&',
     async script(run) {
       const [first, last] = onTheRight(run);
       await run.perform((context) => markNode(context, first!, { side: 'left' }));
@@ -376,7 +376,7 @@ export const plantedBugs: PlantedBug[] = [
   {
     bug: 'gives the power-on no priority when the budget is starved',
     file: 'activities/node/kind.ts',
-    sound: "(step || isUnderRepair(context, name) ? 'critical' : 'normal')",
+    sound: "(step ? 'critical' : nodePriority(context, name))",
     flawed: "'normal'",
     script: (run) => silence(run).then(() => kindNamed('budget is starved in a repair').strike(run, true)),
     caught: /^The server of \S+ stayed off while the budget was starved/,

@@ -11,7 +11,7 @@ import { Intent } from './intent.js';
 import { followPower, reportReadiness } from './machines.js';
 import { JOIN_TOKEN } from './operations/autoscaler.js';
 import { calmingDown } from './operations/calm.js';
-import { firstOperations, operations } from './operations/index.js';
+import { firstOperations, openingOperations, operations } from './operations/index.js';
 import { ignoreOutage, Operator } from './operator.js';
 import type { ChaosOptions, ChaosResult } from './options.js';
 import { letLotseKeepUp } from './pace.js';
@@ -113,6 +113,7 @@ class Run {
     const { limitMs = Infinity, operations: choices = operations } = options;
     const endAt = Date.now() + limitMs;
     faults.start(this.kinds, options.faults, limitMs);
+    for (const begin of openingOperations) await operator.perform('opening', begin);
     while (this.goesOn() && !faults.isDone && Date.now() < endAt) {
       const { name, begin } = operator.context.random.weighted(choices);
       if (await operator.perform(name, begin)) await letLotseKeepUp(this.checker.stack.sim);

@@ -1,5 +1,5 @@
 import { announcerOperations, installAnnouncers } from './announcers.js';
-import { autoscalerOperations, deployAutoscaler, editBootScript, resizePool } from './autoscaler.js';
+import { autoscalerOperations, changeImage, deployAutoscaler, editBootScript, resizePool } from './autoscaler.js';
 import { join, nodeOperations } from './nodes.js';
 import type { Begin, Operation } from './operation.js';
 import { podOperations } from './pods.js';
@@ -11,6 +11,12 @@ export const operations: Operation[] = [
   ...podOperations,
   ...announcerOperations,
   ...autoscalerOperations,
+];
+
+/** The random part of a run begins with these, so that even a short one has a pool and Services of several kinds. */
+export const openingOperations: Begin[] = [
+  (context) => changeImage(context, 'replace'),
+  ...Array<Begin>(5).fill(createService),
 ];
 
 /** Every run begins with this cluster. */

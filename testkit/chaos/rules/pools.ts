@@ -16,11 +16,14 @@ export class Pools implements Rule {
   constructor(private readonly context: RuleContext) {}
 
   checkWrite(write: LoggedRequest): void {
-    const { intent, report } = this.context;
-    if (write.method === 'POST' && write.path === '/servers') return this.checkCreation(write);
     const id = idIn(write, 'servers');
-    if (id === undefined || (write.method !== 'DELETE' && !write.path.endsWith('/rebuild'))) return;
+    if (write.method === 'POST' && write.path === '/servers') this.checkCreation(write);
+    if (id !== undefined && (write.method === 'DELETE' || write.path.endsWith('/rebuild')))
+      this.checkErasure(write, id);
+  }
 
+  private checkErasure(write: LoggedRequest, id: number): void {
+    const { intent, report } = this.context;
     const member = intent.living.find(({ serverId }) => serverId === id);
     if (!this.created.has(id)) report(`${describe(write)} erased a server that is not the pool's`);
     else if (member?.uid !== undefined) this.checkDrained(write, member);
