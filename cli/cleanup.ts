@@ -68,7 +68,6 @@ function whyRefused(resources: Resource[], { force }: CleanupOptions): string | 
     : `${signs.join(', and ')}. If you are sure that nobody needs any of that, add --force`;
 }
 
-/** A certificate has no label for its cluster, so it is listed only while it is in use, and never gets here. */
 async function remove(project: Project, { kind, id, name }: Resource): Promise<void> {
   const unguarded = (): void => undefined;
   switch (kind) {
@@ -83,6 +82,9 @@ async function remove(project: Project, { kind, id, name }: Resource): Promise<v
       if (isAssigned) await writeFloatingIp(project, { kind: 'unassign', id }, unguarded);
       return writeFloatingIp(project, { kind: 'delete', id }, unguarded);
     }
+    case 'certificate':
+      // It has no label for its cluster, so it is listed only while it is in use.
+      throw new Error('a certificate is never an orphan');
   }
 }
 

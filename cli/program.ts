@@ -79,7 +79,7 @@ function addInspections(program: Command, { version, isKubectlPlugin }: Invocati
     .option(
       '-f, --filename <path>',
       'Plan as if these Services or this groups file were applied. Give a file, a folder or - for standard input. Can be repeated.',
-      (path: string, earlier: string[] = []) => [...earlier, path],
+      (path: string, earlier?: string[]) => [...(earlier ?? []), path],
     )
     .option('-n, --namespace <name>', "The namespace of Services that name none. By default, the context's.")
     .action(async (flags: string[], options: PlanOptions) => {

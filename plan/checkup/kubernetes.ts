@@ -148,7 +148,7 @@ export function judgeHccm(workloads: Workload[] | undefined): Verdict[] {
       .map(({ kind, name }) => {
         const stop = kind === 'deployment' ? `scale ${kind}/${name} --replicas=0` : `delete ${kind}/${name}`;
         return fail(
-          `${kind}/${name} runs HCCM, which usually holds no Lease and would work against Lotse: stop it with "kubectl -n kube-system ${stop}" before Lotse runs, and take it out of your installer`,
+          `${kind}/${name} runs HCCM, and Lotse makes no changes beside it: stop it with "kubectl -n kube-system ${stop}", and take it out of your installer`,
         );
       }),
   );

@@ -53,7 +53,7 @@ export class ConnectionStream {
 
   private tick(): void {
     const { project, counted } = this;
-    const { perSecond = 100, durationMs = 100, answers = (probe) => this.passesChecks(probe) } = this.options;
+    const { perSecond = 100, durationMs = 100, answers = (probe: Probe) => this.passesChecks(probe) } = this.options;
     const now = Date.now();
     const balancer = project.loadBalancers.find(this.loadBalancer);
     const targets = balancer ? this.targetsOf(balancer) : [];
