@@ -4,6 +4,7 @@ import { once } from 'node:events';
 import { ApplicationFailure, Context as ActivityContext } from '@temporalio/activity';
 import { UNKNOWN_CAUSE } from '../lib/causes.js';
 import { messageOf } from '../lib/errors.js';
+import { noteCriticalWork } from '../lib/outages.js';
 import { MINUTE, monotonicNow, SECOND } from '../lib/time.js';
 import { currentWork, runAs, type Priority } from '../lib/work.js';
 import { parseWorkflowId } from '../lib/workflow-ids.js';
@@ -51,9 +52,12 @@ export class ActivityRunner {
   ): (request: Request) => Promise<R | Report> {
     return this.plain(async (request: Request, task) => {
       const work = { priority: () => priorityOf(request), object: payingObject() };
+      const isCritical = work.priority() === 'critical';
+      if (isCritical) noteCriticalWork();
       const found = await runAs(work, () => this.admit(() => run(request, task))).catch((error: unknown) =>
         unfinished(error, task),
       );
+      if (isCritical) noteCriticalWork();
       if (request.step && mayHaveBeenMade(request.step, found, task))
         task.recordLost(request.step.audit ?? { change: request.step.summary });
       const report = {

@@ -4,6 +4,7 @@ import type { Wake } from '../activities/context.js';
 import { addCauses, RESYNC } from '../lib/causes.js';
 import { messageOf } from '../lib/errors.js';
 import { metrics } from '../lib/metrics.js';
+import { noteCriticalWork, yieldToCriticalWork } from '../lib/outages.js';
 import { pause, SECOND } from '../lib/time.js';
 import type { Priority } from '../lib/work.js';
 import { parseWorkflowId, RUN_FORMAT, TASK_QUEUE } from '../lib/workflow-ids.js';
@@ -18,8 +19,10 @@ interface Pending {
 
 const strength: Record<Urgency, number> = { drift: 0, targets: 1, change: 2, resync: 3 };
 
-/** How many wake-ups of a burst are in Temporal's queues at once. Work that ends an outage waits behind that many. */
-const CONCURRENCY = 5;
+/** How many wake-ups are sent at once. Those that end an outage get as many senders again. */
+const CONCURRENCY = 3;
+/** In a burst, a sender lets the worker catch up after this many wake-ups. */
+const BATCH_SIZE = 3;
 const DEADLINE = 5 * SECOND;
 const CATCH_UP_DEADLINE = 2 * SECOND;
 
@@ -68,19 +71,23 @@ export class Waker {
     const queue = queues.find(({ size }) => size > 0);
     const [next] = queue ?? [];
     if (next) queue?.delete(next[0]);
+    if (queue === this.queues.critical) noteCriticalWork();
     metrics.pendingWakeUps.set(queues.reduce((sum, { size }) => sum + size, this.senders - (next ? 0 : 1)));
     return next;
   }
 
   private async sendAll(): Promise<void> {
     this.senders++;
+    let sent = 0;
     for (let next = this.take(); next && !this.stop.aborted; next = this.take()) {
       try {
         await this.client.withDeadline(Date.now() + DEADLINE, () => this.send(...next));
         this.isFailing = false;
         if (this.queues.critical.size > 0) continue;
         if (this.senders > CONCURRENCY) break;
-        if (this.queues.urgent.size + this.queues.normal.size > 0) await this.untilAwake(next[0]);
+        const isBurst = this.queues.urgent.size + this.queues.normal.size > 0;
+        if (isBurst && ++sent % BATCH_SIZE === 0) await this.untilAwake(next[0]);
+        if (isBurst) await yieldToCriticalWork();
       } catch (error) {
         if (!this.isFailing)
           this.log.warn({ workflowId: next[0], error: messageOf(error) }, 'Wake-ups are waiting for Temporal');

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { pino } from 'pino';
-import { expect, it } from 'vitest';
+import { expect, it, vi } from 'vitest';
 import { Waker } from '../../starter/waker.js';
 
 it('keeps a burst out of Temporal until the worker catches up, and lets a failover overtake it', async () => {
@@ -22,10 +22,14 @@ it('keeps a burst out of Temporal until the worker catches up, and lets a failov
   const before = signalled.length;
   expect(before).toBeLessThanOrEqual(10);
 
+  const stoppedClock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
   wake('service/default/dns', 'targets');
   await setImmediate();
   expect(signalled.slice(before)).toEqual(['service/default/dns']);
 
   catchUp();
+  await setImmediate();
+  expect(signalled.length, 'the burst stands back while the failover is under way').toBe(before + 1);
+  stoppedClock.mockRestore();
   await expect.poll(() => new Set(signalled).size).toBe(101);
 });
