@@ -1,5 +1,5 @@
 // What a process and its descendants use, from Linux's /proc.
-import { readdirSync, readFileSync } from 'node:fs';
+import { readFileSync } from 'node:fs';
 
 const TICKS_PER_SECOND = 100;
 
@@ -20,9 +20,8 @@ export function usageOf(pid: number | undefined): Usage {
   const status = read('status');
   const megabytes = (key: string): number =>
     (Number(new RegExp(`${key}:\\s*(\\d+)`).exec(status)?.[1] ?? 0) * 1024) / 1e6;
-  const children = readdirSync(`/proc/${String(pid)}/task`)
-    .flatMap((task) => read(`task/${task}/children`).match(/\d+/g) ?? [])
-    .map((child) => usageOf(Number(child)));
+  // Node.js starts programs from its main thread. Its other threads come and go too quickly to be read.
+  const children = (read(`task/${String(pid)}/children`).match(/\d+/g) ?? []).map((child) => usageOf(Number(child)));
   const total = (key: keyof Usage, own: number): number => children.reduce((sum, usage) => sum + usage[key], own);
   return {
     cpuSeconds: total('cpuSeconds', (Number(user) + Number(system)) / TICKS_PER_SECOND),

@@ -46,7 +46,7 @@ export class Inventory<T extends { id: number; name: string }> {
   ) {}
 
   get known(): T[] {
-    return [...this.entries.values()].flatMap(({ value }) => value ?? []);
+    return [...this.entries.values()].map(({ value }) => value).filter((value) => value !== undefined);
   }
 
   /** What `known` and `all` leave out although it exists. */

@@ -30,6 +30,8 @@ interface Entry<T> {
  */
 export class Store<T extends KubeObject> {
   private readonly entries = new Map<string, Entry<T>>();
+  /** The objects of `entries`. Planners ask for them far more often than one changes. */
+  private objects?: T[];
   private readonly listeners: ChangeListener<T>[] = [];
   /** Every change up to this resource version is in `entries`. */
   private version = -1n;
@@ -53,7 +55,8 @@ export class Store<T extends KubeObject> {
   }
 
   get all(): T[] {
-    return Array.from(this.entries.values(), ({ object }) => object);
+    this.objects ??= [...this.entries.values()].map(({ object }) => object);
+    return this.objects.slice();
   }
 
   get(key: string): T | undefined {
@@ -188,17 +191,18 @@ export class Store<T extends KubeObject> {
     const now = this.listed ? monotonicNow() : Math.min(monotonicNow(), toMonotonicTime(object.createdAt + SECOND));
     const arrivedAt = entry?.object.uid === object.uid ? entry.arrivedAt : now;
     this.entries.set(object.key, { object, arrivedAt, changedAt: now });
-    this.announce(entry?.object, object);
+    this.onChanged(entry?.object, object);
   }
 
   private remove(key: string, version: bigint, listedAt = 0): void {
     const entry = this.entries.get(key);
     if (!entry || this.isAhead(entry, version, listedAt)) return;
     this.entries.delete(key);
-    this.announce(entry.object, undefined);
+    this.onChanged(entry.object, undefined);
   }
 
-  private announce(before: T | undefined, after: T | undefined): void {
+  private onChanged(before: T | undefined, after: T | undefined): void {
+    this.objects = undefined;
     if (this.listed) for (const listener of this.listeners) listener(before, after);
   }
 }

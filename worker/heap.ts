@@ -6,7 +6,6 @@ export function limitHeapGrowth(): void {
   setFlagsFromString('--heap-growing-percent=15');
   // The young generation is then too small to be worth waking other threads for.
   setFlagsFromString('--no-parallel-scavenge');
-  // Most code runs once at the start, or rarely. V8 would keep 7 MB of compiled copies of it. Hot code is still optimised.
+  // Most code runs once at the start, or rarely. V8 would keep 5 MB of compiled copies of it. Hot code is still optimised.
   setFlagsFromString('--no-sparkplug');
-  setFlagsFromString('--no-compilation-cache');
 }

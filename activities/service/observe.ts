@@ -43,7 +43,7 @@ const CLOCK_TOLERANCE = MINUTE;
 
 /** The newest known state, and the reads that bring it up to date. */
 export class Observer {
-  private readonly specs = new WeakMap<Service, Spec>();
+  private readonly specs = new WeakMap<Service, Spec | undefined>();
   private readonly addresses: AddressObserver;
   private readonly nodeList = new Cached(() => this.clients.cluster.nodes.refresh());
 
@@ -59,7 +59,7 @@ export class Observer {
   /** Undefined if Lotse has nothing to do for this Service. */
   spec(key: string): Spec | undefined {
     const service = this.clients.cluster.services.get(key);
-    return service && isHandled(service, this.policy) ? this.parse(service) : undefined;
+    return service && this.parse(service);
   }
 
   /** What grows with the cluster is gathered only if it is read, because most callers read little of it. */
@@ -71,7 +71,11 @@ export class Observer {
     const now = Date.now();
     const ahead = now - (project.transport.hetznerNow ?? now);
     const services = once(() => cluster.services.all);
-    const specs = once(() => services().flatMap((service) => (isHandled(service, policy) ? this.parse(service) : [])));
+    const specs = once(() =>
+      services()
+        .map((service) => this.parse(service))
+        .filter((spec) => spec !== undefined),
+    );
     const keysByUid = once(() => new Map(services().map(({ uid, key }) => [uid, key])));
     const slicesByService = once(() => byService(slices.all));
     const nodes = once(() => cluster.nodes.all);
@@ -229,10 +233,10 @@ export class Observer {
     await this.clients.project().loadBalancers.search({ label_selector: selector });
   }
 
-  private parse(service: Service): Spec {
-    const spec = this.specs.get(service) ?? parseSpec(service, this.policy);
-    this.specs.set(service, spec);
-    return spec;
+  private parse(service: Service): Spec | undefined {
+    const { specs, policy } = this;
+    if (!specs.has(service)) specs.set(service, isHandled(service, policy) ? parseSpec(service, policy) : undefined);
+    return specs.get(service);
   }
 }
 

@@ -72,7 +72,10 @@ export function serverOf(node: Node): ServerRef | undefined {
 }
 
 export function cloudServerIds(nodes: Node[]): number[] {
-  return nodes.map(serverOf).flatMap((server) => (server?.kind === 'cloud' ? server.id : []));
+  return nodes
+    .map(serverOf)
+    .filter((server): server is ServerRef => server?.kind === 'cloud')
+    .map(({ id }) => id);
 }
 
 /** The kubelet's --node-ip. */

@@ -5,9 +5,9 @@ export interface ServerRef {
 
 /** Undefined for anything but a well-formed Hetzner provider ID. */
 export function parseProviderId(text: string | undefined): ServerRef | undefined {
-  const [, prefix, digits] = /^(hcloud:\/\/bm-|hcloud:\/\/|hrobot:\/\/)(\d+)$/.exec(text ?? '') ?? [];
-  const id = Number(digits);
-  return Number.isSafeInteger(id) && id > 0 ? { kind: prefix === 'hcloud://' ? 'cloud' : 'robot', id } : undefined;
+  const match = /^(hcloud:\/\/bm-|hcloud:\/\/|hrobot:\/\/)(\d+)$/.exec(text ?? '');
+  const id = Number(match?.[2]);
+  return Number.isSafeInteger(id) && id > 0 ? { kind: match?.[1] === 'hcloud://' ? 'cloud' : 'robot', id } : undefined;
 }
 
 export function formatProviderId({ kind, id }: ServerRef, robotFormat: 'hrobot' | 'hcloud-bm' = 'hrobot'): string {

@@ -60,8 +60,11 @@ export function findCandidates(options: Options, world: Fleet, hccmMade: boolean
   };
   const skipped = new Map<string, string[]>();
   const notes = new Map<string, string[]>();
-  const add = (map: Map<string, string[]>, key: string, { name }: Node): void =>
-    void map.set(key, [...(map.get(key) ?? []), name]);
+  const add = (map: Map<string, string[]>, key: string, { name }: Node): void => {
+    const names = map.get(key) ?? [];
+    names.push(name);
+    map.set(key, names);
+  };
 
   if (targetSelector) {
     result.wanted.push({

@@ -72,9 +72,10 @@ function agreedSettings(subject: Spec, members: Spec[], problems: Problem[]): Op
 /** The same name in a namespace that may not share means a second load balancer, and a second bill. */
 function namesakeWarnings(
   { options: { shared }, service }: Spec,
-  { specs, policy }: Pick<OwnershipView, 'specs' | 'policy'>,
+  world: Pick<OwnershipView, 'specs' | 'policy'>,
 ): Problem[] {
   if (!shared) return [];
+  const { specs, policy } = world;
   const namespaces = specs
     .filter((other) => other.options.shared === shared && wantsLoadBalancer(other.service, policy))
     .map((other) => other.service.namespace)

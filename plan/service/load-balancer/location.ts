@@ -18,8 +18,9 @@ export function needsLocations(group: Group, world: BalancerView): boolean {
   const found = locate(group, world);
   const isMoving = found.kind === 'found' && group.options.move && misplacement(found.loadBalancer, group);
   if (found.kind !== 'absent' && !isMoving) return false;
-  const neighbours = neighboursIn(world);
-  return !neighbours.some((one) => (location ? one.location === location : one.networkZone === networkZone));
+  for (const one of neighboursIn(world))
+    if (location ? one.location === location : one.networkZone === networkZone) return false;
+  return true;
 }
 
 /** The location or zone that an annotation asks for, if the load balancer is elsewhere. */
@@ -49,7 +50,7 @@ export function checkLocation(group: Group, world: BalancerView): Problem | unde
   const { locations, network } = world;
   if (!locations) return undefined;
   // All subnets of a network lie in one zone, so whatever is attached to it shows which.
-  const attached = network ? neighboursIn(world).map(({ location }) => location) : [];
+  const attached = network ? Array.from(neighboursIn(world), ({ location }) => location) : [];
   const zone = locations.find((one) => attached.includes(one.name))?.networkZone;
   const possible = locations.filter(({ networkZone }) => zone === undefined || networkZone === zone);
   const valid = [...new Set(possible.map((one) => (name === 'location' ? one.name : one.networkZone)))];
@@ -101,11 +102,12 @@ function locationOfNode(
 }
 
 /** The known servers and load balancers in HCLOUD_NETWORK. Without that, the Nodes' servers and all load balancers. */
-function neighboursIn(world: BalancerView): { location: string; networkZone?: string }[] {
-  const { network, nodes, loadBalancers } = world;
+function* neighboursIn(world: BalancerView): Generator<{ location: string; networkZone?: string }> {
+  const { network } = world;
+  const isInNetwork = ({ networks }: { networks: { id: number }[] }): boolean =>
+    !network || networks.some(({ id }) => id === network.id);
+  for (const loadBalancer of world.loadBalancers) if (isInNetwork(loadBalancer)) yield loadBalancer;
   // The network was perhaps last read before the Nodes' servers joined it.
-  const servers = [...(network?.serverIds ?? []), ...cloudServerIds(nodes)].map(world.server);
-  return [...servers.filter((server) => typeof server === 'object'), ...loadBalancers].filter(
-    ({ networks }) => !network || networks.some(({ id }) => id === network.id),
-  );
+  for (const server of [...(network?.serverIds ?? []), ...cloudServerIds(world.nodes)].map(world.server))
+    if (typeof server === 'object' && isInNetwork(server)) yield server;
 }

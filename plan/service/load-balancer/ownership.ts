@@ -137,10 +137,12 @@ export function partnerOf(
 
 /** Each with its record of this load balancer. */
 export function guestsOf({ id }: LoadBalancer, { specs }: Pick<OwnershipView, 'specs'>): Spec[] {
-  return specs.flatMap((spec) => {
+  const guests: Spec[] = [];
+  for (const spec of specs) {
     const record = recordAt(spec, id);
-    return record?.guest ? { ...spec, record } : [];
-  });
+    if (record?.guest) guests.push({ ...spec, record });
+  }
+  return guests;
 }
 
 /** Load balancers of this cluster that no Service uses and that were not kept on purpose. */

@@ -4,6 +4,7 @@ import { blocked, warning, type Problem } from '../../problem.js';
 import { refusalOf } from '../../step.js';
 import { annotations, type Options } from '../annotations.js';
 import { targetKey, type BalancerChange, type Change, type SyncProgress } from '../changes.js';
+import { once } from '../frontend.js';
 import { rolledBack } from '../roll-back.js';
 import { mustNotBeOpened, staysPrivate } from '../source-ranges.js';
 import type { BalancerView } from '../world.js';
@@ -32,6 +33,7 @@ export interface Situation extends SyncProgress {
 
 interface Update extends Situation {
   context: RolloutContext;
+  candidates: () => Candidates;
 }
 
 /** After a roll-back, the options are those from before the edit. The ordinary planners then put things back. */
@@ -40,7 +42,9 @@ function updateOf(situation: Situation): Update {
   const context = rolloutContext(loadBalancer, group, world, situation);
   const { selector, private: usePrivateIp = group.options.usePrivateIp } = context.undone ?? {};
   const targetSelector = selector === undefined ? group.options.targetSelector : (selector ?? undefined);
-  return { ...situation, group: { ...group, options: { ...group.options, targetSelector, usePrivateIp } }, context };
+  const options = { ...group.options, targetSelector, usePrivateIp };
+  const candidates = once(() => candidatesOf(situation, options, context));
+  return { ...situation, group: { ...group, options }, context, candidates };
 }
 
 /** For when Nodes have changed, or a bad value holds up everything else. */
@@ -69,7 +73,7 @@ export function planUpdate(asked: Situation, listeners: WantedListeners): Rollou
   const settings = planSettings(loadBalancer, options, world, problems);
   const attachment = planAttachment(situation, options, isSettable, problems);
   const network = planNetworkChange(
-    { loadBalancer, pending: attachment.changes, server: world.server, wanted: () => candidatesOf(situation).wanted },
+    { loadBalancer, pending: attachment.changes, server: world.server, wanted: () => situation.candidates().wanted },
     context,
   );
   const size = planSize(situation, options, listeners, problems);
@@ -152,7 +156,7 @@ function planSize(situation: Update, options: Options, listeners: WantedListener
   const { id, type: current, targets } = loadBalancer;
   const selectors = targets.filter(({ kind }) => kind === 'selector');
   const demand = {
-    targets: new Set([...candidatesOf(situation).wanted.map(({ target }) => target), ...selectors].map(targetKey)).size,
+    targets: new Set([...situation.candidates().wanted.map(({ target }) => target), ...selectors].map(targetKey)).size,
     listeners: new Set([...listeners.wanted.keys(), ...listeners.untouched]).size,
   };
   const type = chooseType(options, current, demand, world, problems) ?? current;
@@ -180,10 +184,15 @@ function labelsToRecord({ labels }: LoadBalancer, { subject, isGuest }: Group, i
   return isGuest ? [] : [...Object.keys(customLabels(subject.options)), ...lingering];
 }
 
-function candidatesOf({ loadBalancer, ownership, group, world, context }: Update): Candidates {
+function candidatesOf(
+  { loadBalancer, ownership, world }: Situation,
+  options: Options,
+  context: RolloutContext,
+): Candidates {
+  const { nodes, server, robotServers, policy } = world;
   return findCandidates(
-    group.options,
-    { ...world, network: context.undone?.network ?? world.network },
+    options,
+    { nodes, server, robotServers, policy, network: context.undone?.network ?? world.network },
     ownership !== 'adopt' && ownership !== 'guest' && !hasLotseLabels(loadBalancer),
     loadBalancer.targets,
   );
@@ -202,7 +211,7 @@ function targetsWithin(limit: number, situation: Update, willBeAttached = false)
     const message = `Without a public interface the targets must stay private, and do not follow Nodes for now: set ${annotations.usePrivateIp.key} to "true"`;
     return { ...unchanged, problems: [blocked('PublicInterfaceDisabled', message)] };
   }
-  const candidates = candidatesOf(situation);
+  const candidates = situation.candidates();
   const plan = planTargets(situation, candidates, limit, situation.context);
   return { ...plan, problems: [...candidates.problems, ...plan.problems] };
 }

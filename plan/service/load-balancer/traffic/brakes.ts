@@ -1,7 +1,7 @@
 // Which targets may be taken out early. One that comes back needs a whole round of checks to serve again, so without
 // brakes a quick rolling update would empty the load balancer.
 import type { LoadBalancer, Target } from '../../../../hetzner/load-balancer.js';
-import { serves } from './health.js';
+import { isHealthyOn } from './health.js';
 
 /** By port, how many targets served before the present removals began. */
 export type Served = Record<string, number>;
@@ -39,5 +39,5 @@ export function withinBrakes(leaving: Target[], { listeners, targets }: LoadBala
 }
 
 function healthyOn(port: number, targets: Target[]): Target[] {
-  return targets.filter((target) => serves([target], [port]));
+  return targets.filter((target) => isHealthyOn(target, port));
 }

@@ -4,14 +4,18 @@ import { SECOND } from '../../../../lib/time.js';
 
 /** The ports on which at least one of these targets is healthy. */
 export function healthyPorts(...targets: (Target | undefined)[]): number[] {
-  const checks = targets.flatMap((target) => target?.health ?? []);
-  return [...new Set(checks.filter(({ status }) => status === 'healthy').map(({ port }) => port))].sort(
-    (a, b) => a - b,
-  );
+  const ports = new Set<number>();
+  for (const target of targets)
+    for (const { port, status } of target?.health ?? []) if (status === 'healthy') ports.add(port);
+  return [...ports].sort((a, b) => a - b);
 }
 
-export function isHealthy(target: Target): boolean {
-  return healthyPorts(target).length > 0;
+export function isHealthyOn({ health = [] }: Target, port: number): boolean {
+  return health.some((check) => check.status === 'healthy' && check.port === port);
+}
+
+export function isHealthy({ health = [] }: Target): boolean {
+  return health.some(({ status }) => status === 'healthy');
 }
 
 /** Whether each of these ports has a healthy target. */

@@ -39,6 +39,7 @@ export interface Standing extends Member {
 }
 
 export interface Standings {
+  /** Those that have a fault, or whose drain is under way. */
   nodes: Standing[];
   /** Most Nodes look bad, so Hetzner's checks decide. */
   isLeftToChecks: boolean;
@@ -82,7 +83,8 @@ export function standingsOf({ loadBalancer, candidates, group, world }: Drains, 
   // If Lotse had to remove an earlier target, the pods do not wait for the checks, and neither will the next ones.
   const checksSeePods = missing === 0 && checksSeeTerminatingPods(loadBalancer, group.members);
 
-  const nodes = members.map((one) => ({
+  const concerned = members.filter(({ fault, progress }) => fault !== undefined || progress !== undefined);
+  const nodes = concerned.map((one) => ({
     ...one,
     mustLeave: leaving.includes(one),
     checksWillNotice: checksSeePods && pods.serving.has(one.node) && !pods.ready.has(one.node),
@@ -104,8 +106,8 @@ export function standingsOf({ loadBalancer, candidates, group, world }: Drains, 
 function membersOf(candidates: Candidate[], targets: Target[], spared: string[], context: RolloutContext): Member[] {
   const present = new Map(targets.map((target) => [targetKey(target), target]));
   const stored = context.record.drains?.targets;
-  return candidates.flatMap(({ node, target, fault, isReady = true }) => {
-    if (node === undefined) return [];
+  const hasNode = (one: Candidate): one is Candidate & { node: string } => one.node !== undefined;
+  return candidates.filter(hasNode).map(({ node, target, fault, isReady = true }) => {
     const key = targetKey(target);
     const isSpared = fault === 'cordoned' && spared.includes(key);
     return {
