@@ -44,9 +44,9 @@ export function checkImages({ pool, record }: Situation): Problem[] {
 }
 
 const DRIFT_WORDS: Record<Drift, string> = {
-  image: 'runs another image than the pool has',
-  serverType: 'has a type that the pool no longer allows',
-  revision: "predates the pool's revision",
+  image: 'The image is out of date on',
+  serverType: 'The server type is no longer allowed on',
+  revision: 'The revision is out of date on',
 };
 
 export function driftWarnings({ pool, record, members, now }: Situation): Problem[] {
@@ -54,17 +54,17 @@ export function driftWarnings({ pool, record, members, now }: Situation): Proble
   const outdated = (['image', 'serverType', 'revision'] as const).flatMap((drift) => {
     const names = drifts.filter((one) => one.drifts.includes(drift)).map(({ name }) => name);
     return names.length > 0
-      ? warning('OutOfDate', `Server ${some(names)} ${DRIFT_WORDS[drift]}${cureFor(drift, pool.rollout)}`)
+      ? warning('OutOfDate', `${DRIFT_WORDS[drift]} ${some(names)}${cureFor(drift, pool.rollout)}`)
       : [];
   });
   const retired = members
     .filter((member) => hasRetiredType(member, now))
     .map(({ server }) => `${server.name} (${server.type})`);
-  const message = `Server ${some(retired)} has a type that Hetzner has retired, so it cannot be created again: change the pool's serverType`;
+  const message = `Hetzner has retired the type of ${some(retired)}, so no such server can be created again: change the pool's serverType`;
   return retired.length > 0 ? [...outdated, warning('RetiredServerType', message)] : outdated;
 }
 
 function cureFor(drift: Drift, rollout: Situation['pool']['rollout']): string {
   if (drift === 'serverType' && rollout !== 'replace') return ': a rebuild cannot change that, so set rollout: replace';
-  return rollout ? '' : ': set rollout to replace or rebuild, and Lotse renews it';
+  return rollout ? '' : ': set rollout to replace or rebuild, and Lotse sees to that';
 }
