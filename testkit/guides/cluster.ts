@@ -15,7 +15,9 @@ export const guideSettings: LotseSettings = {
 /** Three Cloud Nodes, and perhaps a Robot Node on a vSwitch. Resolves once Lotse has initialised them. */
 export async function joinGuideNodes(stack: Stack, { withRobot = false } = {}): Promise<void> {
   const { sim, kube, network } = stack;
-  sim.networks.edit(network.id, (edited) => Object.assign(edited, { subnets: [], expose_routes_to_vswitch: true }));
+  sim.networks.edit(network.id, (edited) =>
+    Object.assign(edited, { ip_range: '10.0.0.0/8', subnets: [], expose_routes_to_vswitch: true }),
+  );
   sim.networks.addSubnet(network.id, { ip_range: '10.0.0.0/24' });
   for (const name of ['node-1', 'node-2', 'node-3']) await stack.join(name);
   if (withRobot) {
