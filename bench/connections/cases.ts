@@ -29,8 +29,6 @@ export interface Case {
   usesProxyProtocol?: boolean;
   /** The listener is older than the policy Local, so it has Hetzner's default check, as one from HCCM does. */
   isInherited?: boolean;
-  /** How many connections Lotse may lose, as a share of those that HCCM loses. */
-  share: number;
   play: (scene: Scene) => Promise<void>;
 }
 
@@ -105,7 +103,6 @@ async function die({ stack: { kube, sim }, nodes: [node = ''], pods, sleep }: Sc
   for (const pod of pods.all.filter((one) => one.node === node)) await pods.set(pod, 'silent');
 }
 
-const PLANNED = 1 / 20;
 const daemonSet = { name: 'DaemonSet', nodes: 4, pods: 4, update: updateDaemonSet };
 const deployment = { name: 'Deployment', nodes: 6, pods: 3, update: updateDeployment };
 const singleReplica = { name: 'single replica', nodes: 2, pods: 1, update: updateDeployment };
@@ -114,7 +111,6 @@ const singleReplica = { name: 'single replica', nodes: 2, pods: 1, update: updat
 function updates({ name, update, ...size }: typeof daemonSet, variant: string, rest: Partial<Case>): Case[] {
   return [15, 0].map((wait) => ({
     label: `${name}${variant}, ${wait > 0 ? `waits ${wait} s` : 'stops at once'}`,
-    share: wait > 0 ? 0 : PLANNED,
     play: update(wait),
     ...size,
     ...rest,
@@ -126,13 +122,11 @@ export const cases: Case[] = [
     ...updates(workload, '', {}),
     ...updates(workload, ', PROXY', { usesProxyProtocol: true }),
   ]),
-  { label: 'reboot each Node, Cluster', nodes: 4, share: PLANNED, play: rebootInTurn },
-  { label: 'reboot each Node, Local, PROXY', nodes: 4, pods: 4, usesProxyProtocol: true, share: 0, play: rebootInTurn },
-  { label: 'scale-down, Cluster', nodes: 4, share: PLANNED, play: scaleDown },
-  ...updates(singleReplica, ', PROXY', { usesProxyProtocol: true, share: 1 }),
-  ...[daemonSet, deployment].flatMap((workload) =>
-    updates(workload, ', inherited check', { isInherited: true, share: 1 }),
-  ),
-  { label: 'sudden death, Cluster', nodes: 4, share: 1, play: die },
-  { label: 'sudden death, Local', nodes: 4, pods: 4, share: 1, play: die },
+  { label: 'reboot each Node, Cluster', nodes: 4, play: rebootInTurn },
+  { label: 'reboot each Node, Local, PROXY', nodes: 4, pods: 4, usesProxyProtocol: true, play: rebootInTurn },
+  { label: 'scale-down, Cluster', nodes: 4, play: scaleDown },
+  ...updates(singleReplica, ', PROXY', { usesProxyProtocol: true }),
+  ...[daemonSet, deployment].flatMap((workload) => updates(workload, ', inherited check', { isInherited: true })),
+  { label: 'sudden death, Cluster', nodes: 4, play: die },
+  { label: 'sudden death, Local', nodes: 4, pods: 4, play: die },
 ];

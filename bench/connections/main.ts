@@ -93,35 +93,15 @@ async function enter(arena: Arena, contender: Contender): Promise<() => Promise<
 }
 
 function table(lotse: Result, hccm?: Result): Promise<string> {
-  const verdict = (own: number, other: number | undefined, share: number): string =>
-    other === undefined ? '' : own <= other * share ? 'met' : '**missed**';
-  const rows = cases.flatMap(({ label, share }, index) => {
+  const uncut = (figures?: Figures): number | undefined => figures && figures.failed - figures.cut;
+  const rows = cases.map(({ label }, index) => {
     const [own, other] = [lotse.figures[index], hccm?.figures[index]];
-    if (!own) return [];
-    const [uncut, otherUncut] = [own.failed - own.cut, other && other.failed - other.cut];
-    const target = share === 0 ? 'none' : share === 1 ? "HCCM's" : `1/${1 / share} of HCCM's`;
-    const verdicts = [verdict(uncut, otherUncut, share), verdict(own.failed, other?.failed, share)];
-    return [
-      [
-        label,
-        own.total,
-        otherUncut,
-        uncut,
-        own.failed,
-        target,
-        verdicts.join(' / '),
-        other?.requests.length,
-        own.requests.length,
-      ],
-    ];
+    return [label, own?.total, uncut(other), uncut(own), own?.failed, other?.requests.length, own?.requests.length];
   });
-  const heading = ['Case', 'Connections', 'HCCM fails', 'Lotse fails', 'If removal cuts', 'Target', 'Not cut / cut'];
-  const lines = [
-    [...heading, "HCCM's requests", "Lotse's requests"],
-    Array<string>(heading.length + 2).fill('-'),
-    ...rows,
-    ['shared by all cases', '', '', '', '', '', '', hccm?.otherRequests, lotse.otherRequests],
-  ];
+  const failures = ['Failed with HCCM', 'With Lotse', 'With Lotse, if a removal cuts'];
+  const heading = ['Case', 'Connections', ...failures, "HCCM's requests", "Lotse's requests"];
+  const shared = ['shared by all cases', '', '', '', '', hccm?.otherRequests, lotse.otherRequests];
+  const lines = [heading, heading.map(() => '-'), ...rows, shared];
   return format(lines.map((cells) => `| ${cells.map((cell) => cell ?? '').join(' | ')} |`).join('\n'), {
     parser: 'markdown',
   });
