@@ -78,10 +78,10 @@ export function startBrake(situation: Situation): Problem | undefined {
 
 /** Notes the next rollout in the record. A member that a brake holds is passed over. */
 export function planStart(situation: Situation): PoolPlan {
-  const { record, workloads, now } = situation;
+  const { record, members, workloads, now } = situation;
   const candidates = candidatesOf(situation);
   // A spare that the pool has come to need is a member like any other.
-  if (record.spare !== undefined && candidates.length === 0)
+  if (candidates.length === 0 && members.some(({ server }) => server.name === record.spare))
     return { record: { ...record, spare: undefined }, changes: [], problems: [] };
   const brake = candidates.length > 0 || record.halt !== undefined ? startBrake(situation) : undefined;
   if (brake) return { record, changes: [], problems: [brake], recheck: brake.reason === 'PoolHeldBack' };

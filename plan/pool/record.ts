@@ -64,7 +64,7 @@ const recordSchema = z.object({
   /** Why no further rollout starts. It completes "because". */
   halt: z.string().optional(),
   rollout: rolloutSchema.optional(),
-  /** The name of a successor whose member got a pod that holds it back. The next rollout takes it, and buys none. */
+  /** The name of a successor that its rollout has left over. The next rollout takes it and buys none, or else it is removed. */
   spare: z.string().optional(),
   /** The IDs of servers that a rebuild has left without a Node. They stay members, so that they are not forgotten. */
   erased: z.array(z.number()).default([]),

@@ -38,7 +38,8 @@ export function planRollout(situation: Situation, rollout: RolloutRecord): PoolP
     return { record: { ...record, rollout: undefined, spare: successor.server.name }, changes: [], problems: [] };
   if (progress.phase === 'undo' || progress.phase === 'halt') {
     const halt = progress.phase === 'halt' ? haltOf(it) : record.halt;
-    return { record: { ...record, halt, erased: erasedAfter(it), rollout: undoOf(it) }, changes: [], problems: [] };
+    const left = { erased: erasedAfter(it), spare: leftOver(it) ?? record.spare };
+    return { record: { ...record, halt, ...left, rollout: undoOf(it) }, changes: [], problems: [] };
   }
   const drainedFrom = rollout.phase === 'join' ? now : rollout.drainedFrom;
   // The server's actions are read only in the phase `rebuild`.
@@ -55,6 +56,15 @@ function finished({ record, rollout }: Rolling): PoolRecord {
 
 function erasedAfter({ record: { erased }, rollout, node }: Rolling): number[] {
   return rollout.method === 'rebuild' && !node ? [...new Set([...erased, rollout.server.id])] : erased;
+}
+
+/** The name of a successor that no rollout will remove. As a spare, it is used or removed as soon as that is possible. */
+function leftOver({ record, rollout, member, successor }: Rolling): string | undefined {
+  // A brake has stopped its removal.
+  if (rollout.isUndo && rollout.method === 'remove') return member?.server.name;
+  // Its creation got no answer, so it may yet appear.
+  const order = successor ? undefined : record.orders.find(({ name }) => name === rollout.successor);
+  return order?.sentAt !== undefined && order.failure === undefined ? order.name : undefined;
 }
 
 /** A failure is not held against an edit that came after it. */

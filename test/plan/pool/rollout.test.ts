@@ -134,6 +134,25 @@ describe('replace', () => {
     expect(scene.edit({ image: '1' }).run(MINUTE)).toMatchObject({ imageIds: [1], reasons: [] });
   });
 
+  it('deletes a new server that appears only after its rollout was taken back', () => {
+    const scene = rolling('replace', 1);
+    scene.step('unheard');
+    const late = scene.servers.pop()!;
+    scene.edit({ image: '1' }).run(MINUTE);
+    scene.servers.push(late);
+    expect(scene.run(5 * MINUTE)).toMatchObject({ servers: [{ name: 'old-1' }], reasons: [] });
+    expect(scene.record.spare).toBeUndefined();
+  });
+
+  it('deletes the new server of a rollout that was taken back once a brake on it has lifted', () => {
+    const scene = Object.assign(rolling('replace', 1), { guarded: ['default/on-old-1'] }).run(MINUTE);
+    const { name } = scene.servers.at(-1)!;
+    scene.pods.set(name, [pod({ controller: undefined })]);
+    expect(scene.edit({ image: '1' }).run(MINUTE).imageIds).toEqual([1, 2]);
+    scene.pods.set(name, []);
+    expect(scene.run(MINUTE)).toMatchObject({ servers: [{ name: 'old-1' }], reasons: [] });
+  });
+
   it('keeps the old server if the new Node dies during the drain', () => {
     const scene = Object.assign(rolling('replace', 1), { guarded: ['default/on-old-1'] }).run(MINUTE);
     scene.nodes.at(-1)!.ready = false;

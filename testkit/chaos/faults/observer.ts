@@ -36,7 +36,9 @@ async function observe({ stack, checker, replicas }: FaultContext): Promise<void
   const observer = await Replica.create(stack, `observer-${Date.now()}`, { entry: replicas[0]?.entry, env });
   try {
     void observer.supervise((log) => checker.report(`An observer crashed:\n${log}`));
-    await workflowsRun(checker);
+    await workflowsRun(checker).catch((cause: unknown) => {
+      throw new Error(`The observer never looked. Its log ends:\n${observer.process.tail(10)}`, { cause });
+    });
     const until = Date.now() + OBSERVES_FOR_MS;
     await waitFor('the observer', () => observer.log.includes('Lotse would') || Date.now() > until);
   } finally {
