@@ -3,7 +3,7 @@ import { z } from 'zod';
 import type { Condition, Service } from '../../kube/objects.js';
 import { progressSchema } from '../rollout.js';
 import { ADDRESSES_CONDITION } from './address/record.js';
-import { RECORD_CONDITION, recordSchema } from './record.js';
+import { RECORD_CONDITION, recordSchema, tidied } from './record.js';
 import { readStored, storedCondition } from './stored.js';
 
 export const HAND_OVER_CONDITION = 'lotse/HandOver';
@@ -42,7 +42,7 @@ export function readHandOver(service: Service): HandOverRecord | undefined {
 
 /** Equal records give equal text. */
 export function handOverCondition(record: HandOverRecord): Condition {
-  return storedCondition(HAND_OVER_CONDITION, handOverSchema.parse(record));
+  return storedCondition(HAND_OVER_CONDITION, handOverSchema.parse({ ...record, others: record.others.map(tidied) }));
 }
 
 /** Whether the successor has been published. */

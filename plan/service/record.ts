@@ -130,9 +130,13 @@ export function isDraining({ drains }: AppliedRecord): boolean {
 
 /** Equal records give equal text. */
 export function recordCondition(record: AppliedRecord): Condition {
-  const tidy = { ...record, targets: [...new Set(record.targets)].sort(), labels: [...new Set(record.labels)].sort() };
-  const entries = Object.entries(recordSchema.parse(tidy)).filter(
+  const entries = Object.entries(recordSchema.parse(tidied(record))).filter(
     ([, value]) => !Array.isArray(value) || value.length > 0,
   );
   return storedCondition(RECORD_CONDITION, Object.fromEntries(entries));
+}
+
+/** Its lists are sets. A plan may name a member twice, and a record that grew with each plan would never hold still. */
+export function tidied<Lists extends Pick<AppliedRecord, 'targets' | 'labels'>>(record: Lists): Lists {
+  return { ...record, targets: [...new Set(record.targets)].sort(), labels: [...new Set(record.labels)].sort() };
 }

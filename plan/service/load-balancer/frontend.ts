@@ -182,11 +182,12 @@ function absent(ensure: () => FrontendPlan): Successor {
 /** What Lotse has applied to this load balancer, or has asked for in the create of a new one. */
 function recordFor(loadBalancer: LoadBalancer | undefined, { group, world, leading }: Context): AppliedRecord {
   const { record, handOver } = group.subject;
-  if (loadBalancer?.id === record.loadBalancer || (record.loadBalancer === undefined && !group.isGuest)) return record;
   const others = handOver?.others ?? [];
-  const own =
-    others.find((one) => one.loadBalancer === loadBalancer?.id) ??
-    others.find((one) => !group.isGuest && one.loadBalancer === undefined);
+  const named = others.find((one) => one.loadBalancer === loadBalancer?.id);
+  // A record that names no load balancer was made for a create. It is not about one that the Service is leaving.
+  const isOfCreate = record.loadBalancer === undefined && !group.isGuest && !named;
+  if (loadBalancer?.id === record.loadBalancer || isOfCreate) return record;
+  const own = named ?? others.find((one) => !group.isGuest && one.loadBalancer === undefined);
   // The second of a move is a copy of the first, so an edit that was undone there must not be made here.
   if (loadBalancer && leading && partnerOf(loadBalancer, world) === leading)
     return { ...record, switching: undefined, network: undefined, ...own, loadBalancer: loadBalancer.id };

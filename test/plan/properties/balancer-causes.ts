@@ -49,7 +49,10 @@ export const causes: Record<string, Cause | undefined> = {
   SharedSettingConflict: {
     exists: (outcome) =>
       fellows(outcome).some(({ annotations }) =>
-        Object.entries(outcome.service.annotations).some(([key, value]) => (annotations[key] ?? value) !== value),
+        // A member without a node selector selects all Nodes, which is a wish too.
+        Object.entries(outcome.service.annotations).some(
+          ([key, value]) => (annotations[key] ?? (key === `${H}node-selector` ? '' : value)) !== value,
+        ),
       ),
   },
   LoadBalancerConflict: {

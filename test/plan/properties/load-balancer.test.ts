@@ -149,27 +149,41 @@ test('passes converge, and leave each Service served, as far as no real problem 
   );
 });
 
+function leavesOthersAlone(story: Round[]): void {
+  const state = play(story, (current) => {
+    const made = converge(current);
+    expect(made.filter((change) => 'id' in change && change.id === stranger.id)).toEqual([]);
+    for (const change of made.filter((one) => 'id' in one && one.id === host.id)) {
+      expect(change.kind).toMatch(/Listener|Target/);
+      if ('target' in change) expect(keyOf(change.target)).not.toBe(1);
+      else expect('listener' in change ? change.listener : change).not.toMatchObject({ port: 443 });
+    }
+  });
+  state.services = state.services
+    .map((service) => ({ ...service, deleting: true }))
+    .filter(({ finalizers }) => finalizers.length > 0);
+  converge(state);
+  expect(state).toMatchObject({ services: [], loadBalancers: [host, stranger] });
+}
+
 test("nothing of others' is touched, and nothing of ours outlasts the Services", () => {
-  check(
-    stories,
-    (story) => {
-      const state = play(story, (current) => {
-        const made = converge(current);
-        expect(made.filter((change) => 'id' in change && change.id === stranger.id)).toEqual([]);
-        for (const change of made.filter((one) => 'id' in one && one.id === host.id)) {
-          expect(change.kind).toMatch(/Listener|Target/);
-          if ('target' in change) expect(keyOf(change.target)).not.toBe(1);
-          else expect('listener' in change ? change.listener : change).not.toMatchObject({ port: 443 });
-        }
-      });
-      state.services = state.services
-        .map((service) => ({ ...service, deleting: true }))
-        .filter(({ finalizers }) => finalizers.length > 0);
-      converge(state);
-      expect(state).toMatchObject({ services: [], loadBalancers: [host, stranger] });
-    },
-    RUNS,
-  );
+  check(stories, leavesOthersAlone, RUNS);
+});
+
+const wish = (place: Record<string, string>, port: number, settings = {}) => ({ place, settings, ports: [port] });
+const roundOf = (...services: unknown[]) => ({ services, clients: [] }) as unknown as Round;
+
+test('a guest that leaves its host and changes its port in one edit takes its listener along', () => {
+  leavesOthersAlone([roundOf(wish({ 'lotse/guest': 'true', [`${H}name`]: 'host' }, 83)), roundOf(wish({}, 443))]);
+});
+
+test('the record of a hand-over comes to rest while the successor has labels to change', () => {
+  const [shared, labels] = [{ 'lotse/shared': 'one' }, { 'lotse/labels': 'team=a' }];
+  leavesOthersAlone([
+    roundOf(wish(shared, 443, labels)),
+    roundOf(undefined, wish({}, 83)),
+    roundOf(wish({ [`${H}name`]: 'stranger' }, 443, labels), wish(shared, 83, labels)),
+  ]);
 });
 
 test('a pass that stops after any step, or loses its reply, leads to the same end', () => {
