@@ -130,6 +130,9 @@ test('a leader that is woken past its deadline sends no write', slow, async () =
   lookUp.clear();
   sim.log.clear();
   await pause(3200);
+  // If nobody had taken the Lease, it would renew that first, and then go on.
+  const lease = '/apis/coordination.k8s.io/v1/namespaces/kube-system/leases/cloud-controller-manager';
+  await kube.patch(lease, { spec: { holderIdentity: 'successor', leaseDurationSeconds: 60 } });
   lotse.signal('SIGCONT');
   expect(await lotse.exited()).toBe(1);
   expect(lotse.output).toContain('The Lease is lost');

@@ -79,7 +79,11 @@ async function upgrade(stack: Stack, env: NodeJS.ProcessEnv = {}) {
 // Each release is killed in the middle of its work.
 describe.for(['0.1.0', '0.2.0'] as const)('after the real %s', { ...slow, timeout: 600_000 }, (version) => {
   // The bodies of 0.1.0 do not fit Hetzner's API description.
-  const stack = useStack({ simulator: { checkBodies: false }, lotse: { env: robotEnv } });
+  const stack = useStack({
+    simulator: { checkBodies: false },
+    chartValues: { repair: { enabled: true } },
+    lotse: { env: robotEnv },
+  });
   let entry: string;
 
   test('waits, clean-up and a Robot back-off carry on, and no write is made twice', async () => {
@@ -122,7 +126,10 @@ describe.for(['0.1.0', '0.2.0'] as const)('after the real %s', { ...slow, timeou
     expect([await targetsOf(stack, 'web'), Object.keys(routesOf(stack))]).toMatchObject([{ length: 2 }, { length: 2 }]);
   });
 
-  test.runIf(version === '0.2.0')('a switch of targets, a move and a repair are finished', async () => {
+  // 0.1.0 had no such changes.
+  if (version === '0.1.0') return;
+
+  test('a switch of targets, a move and a repair are finished', async () => {
     const { sim, kube, lotse, temporal } = stack;
     const env = { ROBOT_ENABLED: 'false', LOTSE_REPAIR: 'true', LOTSE_REPAIR_AFTER: '1s' };
     const annotate = (name: string, annotations: object) => kube.patchService(name, { metadata: { annotations } });

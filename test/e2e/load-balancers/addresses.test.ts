@@ -253,7 +253,10 @@ describe('over time', slow, () => {
     const { lotse } = stack;
     await user.serve('dns', { 'lotse/floating-ip': 'auto' }, udp);
     const [first, { ip }] = [holder()!, only()];
+    // The first may still tell the workflow what it has found.
     await nextSweep(stack);
+    await nextSweep(stack);
+    await reaches(stack, workflowOf('dns'));
     const [versions, rows] = [await clusterVersions(stack), await timeline(stack, workflowOf('dns'))];
     await nextSweep(stack);
     expect([await clusterVersions(stack), await timeline(stack, workflowOf('dns'))]).toEqual([versions, rows]);

@@ -167,7 +167,9 @@ describe('opt-in features', () => {
       grow: { 'lotse/max-type': 'lb31' },
       retain: { 'lotse/retain': 'true' },
     };
-    await Promise.all(Object.keys(edits).map((key) => user.serve(key, {}, localPolicy)));
+    // A new listener would check the health port from the start.
+    const before = (key: string) => (key === 'local' ? { 'lotse/local-traffic': 'false' } : undefined);
+    await Promise.all(Object.keys(edits).map((key) => user.serve(key, { ...before(key) }, localPolicy)));
     await stack.lotse.stop();
     for (const [key, annotations] of Object.entries(edits)) await user.annotate(key, annotations);
     await user.setPorts('grow', [80, 81, 82, 83, 84, 85]);

@@ -65,6 +65,8 @@ export const causes: Record<string, Cause | undefined> = {
     excuses: isTaken,
   },
   MaxListenersReached: { exists: isFull, excuses: isFull },
+  // A successor that has no room for every port does not take over.
+  Moving: { exists: isFull },
   MaxTargetsReached: {
     exists: ({ loadBalancer }) =>
       loadBalancer !== undefined && loadBalancer.targets.length === loadBalancer.type.maxTargets,
