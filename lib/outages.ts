@@ -4,18 +4,21 @@ import { monotonicNow, pause, SECOND } from './time.js';
 
 /** Longer than Temporal takes from a wake-up or an activity to the next activity. */
 const CLEARANCE = SECOND / 2;
-/** A stream of outages must slow a burst down, and never stop it. */
-export const LONGEST_YIELD = 2 * SECOND;
+const LONGEST_HOLD = 2 * SECOND;
 
-let clearAt = 0;
+/** The latest time in which bursts stand back, in readings of `monotonicNow()`. */
+const hold = { from: 0, until: 0 };
 
-/** To be called whenever critical work is handed to Temporal, or comes from it. */
+/**
+ * To be called whenever critical work is handed to Temporal, or comes from it. After a hold, a burst gets as long as that
+ * has lasted, so a stream of critical work takes half of its time at most.
+ */
 export function noteCriticalWork(): void {
-  clearAt = monotonicNow() + CLEARANCE;
+  const now = monotonicNow();
+  if (now - hold.until >= hold.until - hold.from) hold.from = now;
+  hold.until = Math.min(now + CLEARANCE, hold.from + LONGEST_HOLD);
 }
 
-/** Waits until no critical work has been seen for a moment, or until `deadline`, a reading of `monotonicNow()`. */
-export async function yieldToCriticalWork(deadline: number = monotonicNow() + LONGEST_YIELD): Promise<void> {
-  const timeLeft = (): number => Math.min(clearAt, deadline) - monotonicNow();
-  while (timeLeft() > 0) await pause(timeLeft());
+export async function yieldToCriticalWork(): Promise<void> {
+  while (monotonicNow() < hold.until) await pause(hold.until - monotonicNow());
 }

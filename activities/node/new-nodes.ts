@@ -1,7 +1,7 @@
 // No pod can run on a new Node until its taint has gone, so that goes before everything else that the Node needs.
 import { Mutex } from 'async-mutex';
 import type { Node } from '../../kube/objects.js';
-import { LONGEST_YIELD, yieldToCriticalWork } from '../../lib/outages.js';
+import { yieldToCriticalWork } from '../../lib/outages.js';
 import { monotonicNow, pause, SECOND } from '../../lib/time.js';
 import { withPriority } from '../../lib/work.js';
 import { isUninitialized } from '../../plan/node/marks.js';
@@ -46,7 +46,7 @@ export class RightOfWay {
       while (!isOver() && this.clients.cluster.nodes.all.some(isUninitialized)) await pause(LULL / 10);
       if (!isBehindOthers) return;
       await pause(GAP);
-      await yieldToCriticalWork(deadline + LONGEST_YIELD);
+      await yieldToCriticalWork();
     });
   }
 }

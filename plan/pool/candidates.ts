@@ -31,24 +31,28 @@ export function candidatesOf(situation: Situation): { member: Member; method: Me
   const { pool, members, record } = situation;
   const spare = members.find(({ server }) => server.name === record.spare);
   const others = members.filter((member) => member !== spare);
-  const isSpareOver = spare && !others.some((member) => renewalOf(member, situation) === 'replace');
-  if (isSpareOver && others.filter(({ counts }) => counts).length >= pool.min)
-    return [{ member: spare, method: 'remove' }];
+  const isAwaited = usableSpare(situation) && others.some((member) => renewalOf(member, situation) === 'replace');
+  const isSpareOver = spare && !isAwaited && others.filter(({ counts }) => counts).length >= pool.min;
 
   const hasSurplus = surplusOf(situation) > 0;
   const rank = (member: Member): number =>
     4 * Number(!renewalOf(member, situation)) +
     2 * Number(member.node?.ready) +
     Number(member.node?.name === situation.self.node);
-  return (
-    others
-      .flatMap((member) => {
-        const method: Method | undefined = hasSurplus && member.counts ? 'remove' : renewalOf(member, situation);
-        return member.node && method ? { member, method, rank: rank(member) } : [];
-      })
-      // The newest goes first, because an old server may have kept a lower price.
-      .sort((a, b) => a.rank - b.rank || b.member.server.id - a.member.server.id)
-  );
+  const due = others
+    .flatMap((member) => {
+      const method: Method | undefined = hasSurplus && member.counts ? 'remove' : renewalOf(member, situation);
+      return member.node && method ? { member, method, rank: rank(member) } : [];
+    })
+    // The newest goes first, because an old server may have kept a lower price.
+    .sort((a, b) => a.rank - b.rank || b.member.server.id - a.member.server.id);
+  return isSpareOver ? [{ member: spare, method: 'remove' }, ...due] : due;
+}
+
+/** The spare's name, if it could take a member's place. One that a failed rollout has left must not fail the next. */
+function usableSpare({ pool, members, record }: Situation): string | undefined {
+  const spare = members.find(({ server }) => server.name === record.spare);
+  return spare?.node?.ready && driftOf(spare, pool, record).length === 0 ? record.spare : undefined;
 }
 
 /** What keeps any rollout of this pool from starting now. */
@@ -99,11 +103,11 @@ export function planStart(situation: Situation): PoolPlan {
       since: now,
       drainedFrom: now,
       edit: record.edit,
-      successor: method === 'replace' ? (record.spare ?? newServerName(situation)) : undefined,
+      successor: method === 'replace' ? (usableSpare(situation) ?? newServerName(situation)) : undefined,
       isUndo: member.server.name === record.spare || undefined,
       formerImage: method === 'rebuild' ? image : undefined,
     };
-    const spare = method === 'replace' || rollout.isUndo ? undefined : record.spare;
+    const spare = rollout.isUndo || rollout.successor === record.spare ? undefined : record.spare;
     return { record: { ...record, rollout, spare }, changes: [], problems: [] };
   }
   const problems = [...held].map(([reason, names]) => heldBack(names, reason));

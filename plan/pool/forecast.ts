@@ -37,11 +37,12 @@ export function forecast(situation: Situation): Forecast {
   let surplus = surplusOf(situation) - Number(situation.record.rollout?.method === 'replace');
   for (const { member } of brake?.severity === 'blocked' ? [] : candidates) {
     const { name, monthlyPrice: from } = member.server;
-    const method = surplus > 0 && member.counts ? 'remove' : renewalOf(member, situation);
+    const isSpare = name === situation.record.spare;
+    const method = isSpare || (surplus > 0 && member.counts) ? 'remove' : renewalOf(member, situation);
     const reason = method && memberBrake(member, situation);
     if (reason) result.problems.push(heldBack([name], reason));
     if (!method || reason) continue;
-    if (method === 'remove') surplus--;
+    if (method === 'remove' && !isSpare) surplus--;
     needsServer ||= method === 'replace';
     const changes = {
       remove: { description: `drain and delete the surplus server ${name}`, monthlyPrice: { from } },

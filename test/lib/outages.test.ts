@@ -1,26 +1,24 @@
 import { setImmediate } from 'node:timers/promises';
 import { expect, it, vi } from 'vitest';
 import { noteCriticalWork, yieldToCriticalWork } from '../../lib/outages.js';
-import { monotonicNow } from '../../lib/time.js';
 
-const hasEnded = (promise: Promise<void>) => Promise.race([promise.then(() => true), setImmediate(false)]);
+let now = 0;
+vi.spyOn(performance, 'now').mockImplementation(() => now);
+const isHeld = () => Promise.race([yieldToCriticalWork().then(() => false), setImmediate(true)]);
 
-it('waits only after critical work, and goes on once that has passed', async () => {
-  expect(await hasEnded(yieldToCriticalWork())).toBe(true);
-
-  const stoppedClock = vi.spyOn(performance, 'now').mockReturnValue(performance.now());
+it('holds a burst back only for a moment after critical work', async () => {
+  expect(await isHeld()).toBe(false);
   noteCriticalWork();
-  const waiting = yieldToCriticalWork(Infinity);
-  expect(await hasEnded(waiting)).toBe(false);
-  stoppedClock.mockRestore();
-  await waiting;
-  expect(await hasEnded(yieldToCriticalWork())).toBe(true);
+  expect(await isHeld()).toBe(true);
+  now += 500;
+  expect(await isHeld()).toBe(false);
 });
 
-it('goes on at its deadline although critical work never ends', async () => {
-  noteCriticalWork();
-  const stream = setInterval(noteCriticalWork, 10);
-  const deadline = monotonicNow() + 100;
-  await yieldToCriticalWork(deadline).finally(() => clearInterval(stream));
-  expect(monotonicNow()).toBeGreaterThanOrEqual(deadline);
+it('leaves a burst half of the time although critical work never ends', async () => {
+  const held = [];
+  for (now = 10_000; now < 22_000; now += 100) {
+    noteCriticalWork();
+    held.push(await isHeld());
+  }
+  expect(held.filter(Boolean)).toHaveLength(held.length / 2);
 });

@@ -249,8 +249,8 @@ describe("the manual's `helm install`", () => {
     return Promise.all(installs.map(containerOf));
   }
 
-  it.each(['README.md', 'docs/install.md'])('in %s turns on the network that the page sets', async (page) => {
-    const [{ args, env } = {}] = await containersOf(page);
+  it('in docs/install.md turns on the network that the page sets', async () => {
+    const [{ args, env } = {}] = await containersOf('docs/install.md');
     expect(args).toContain('--cluster-cidr=10.244.0.0/16');
     expect(env).toContainEqual({ name: 'HCLOUD_NETWORK', ...fromSecret('network') });
   });

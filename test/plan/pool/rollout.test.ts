@@ -153,6 +153,21 @@ describe('replace', () => {
     expect(scene.run(MINUTE)).toMatchObject({ servers: [{ name: 'old-1' }], reasons: [] });
   });
 
+  it.for(methods)('goes on under %s past a leftover server that a brake holds, and does not use it', (rollout) => {
+    const scene = Object.assign(rolling('replace', 1), { guarded: ['default/on-old-1'] }).run(MINUTE);
+    const leftOver = Object.assign(scene.servers.at(-1)!, { protected: true });
+    Object.assign(scene.edit({ image: '1' }), { guarded: [] }).run(MINUTE);
+    scene.images.push(image(3));
+    expect(
+      scene
+        .edit({ image: '3', rollout })
+        .run(5 * MINUTE)
+        .imageIds.sort(),
+    ).toEqual([2, 3]);
+    leftOver.protected = false;
+    expect(scene.run(MINUTE)).toMatchObject({ imageIds: [3], reasons: [] });
+  });
+
   it('keeps the old server if the new Node dies during the drain', () => {
     const scene = Object.assign(rolling('replace', 1), { guarded: ['default/on-old-1'] }).run(MINUTE);
     scene.nodes.at(-1)!.ready = false;
