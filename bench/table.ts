@@ -23,7 +23,7 @@ const rows = {
   lateNodeRequests: 'the same, requests †',
   failoverAtRest: 'a failover, s',
   failoverInBurst: 'the same while 500 Nodes join, s',
-  targetAtRest: 'a cordoned target leaves, s',
+  targetAtRest: 'an excluded Node leaves its load balancer, s',
   targetInBurst: 'the same while 500 Nodes join, s',
   powerOnAtRest: 'a repair powers its server on, s',
   powerOnInBurst: 'the same while 500 Nodes join, s',
