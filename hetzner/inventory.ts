@@ -34,7 +34,8 @@ export class Inventory<T extends { id: number; name: string }> {
   /** The IDs that an earlier answer showed and the newest listing did not, with the time of that listing. */
   private readonly vanished = new Map<number, number>();
   private listedAt = -Infinity;
-  private recentLookUps: number[] = [];
+  /** When each ID or name was last asked for singly. Asking for one again and again is no burst. */
+  private readonly recentLookUps = new Map<number | string, number>();
   /** A queue for each priority, so that a failover or a new Node never stands behind hundreds of routine look-ups. */
   private readonly misses = new Map<Priority, Batcher<Question, Map<Question, unknown>>>();
 
@@ -171,7 +172,7 @@ export class Inventory<T extends { id: number; name: string }> {
         if ('all' in question) return;
         const key = 'id' in question ? question.id : question.name;
         if (!lookUps.has(key)) {
-          if (typeof key === 'string' || !this.vanished.has(key)) this.recentLookUps.push(monotonicNow());
+          if (typeof key === 'string' || !this.vanished.has(key)) this.recentLookUps.set(key, monotonicNow());
           lookUps.set(key, typeof key === 'number' ? this.reload(key) : this.search({ name: key }));
         }
         await lookUps.get(key)?.catch((error: unknown) => failures.set(question, error));
@@ -181,7 +182,7 @@ export class Inventory<T extends { id: number; name: string }> {
   }
 
   private isListingCheaper(questions: Question[]): boolean {
-    this.recentLookUps = this.recentLookUps.filter((at) => at > monotonicNow() - BURST);
+    for (const [key, at] of this.recentLookUps) if (at <= monotonicNow() - BURST) this.recentLookUps.delete(key);
     // Another listing would only lack what has vanished again.
     const unlisted = questions.filter(
       (one) => one.since > this.listedAt && !('id' in one && this.vanished.has(one.id)),
@@ -191,7 +192,7 @@ export class Inventory<T extends { id: number; name: string }> {
     const pages = Math.max(1, Math.ceil(this.known.length / PAGE_SIZE));
     // A look-up is part of the burst only if a listing in its place would have been new enough for these questions.
     const oldest = Math.min(...unlisted.map(({ since }) => since));
-    return this.recentLookUps.filter((at) => at >= oldest).length + unlisted.length > pages;
+    return [...this.recentLookUps.values()].filter((at) => at >= oldest).length + unlisted.length > pages;
   }
 
   private async list(): Promise<void> {
@@ -207,7 +208,7 @@ export class Inventory<T extends { id: number; name: string }> {
     }
     for (const [id, since] of this.vanished) if (since < at - HOUR) this.vanished.delete(id);
     this.listedAt = Math.max(this.listedAt, at);
-    this.recentLookUps = [];
+    this.recentLookUps.clear();
   }
 }
 

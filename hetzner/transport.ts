@@ -7,6 +7,7 @@ import { currentWork, type Priority, type Work } from '../lib/work.js';
 import { Budget } from './budget.js';
 import { CloudError, isCloudError, READ_ONLY_CODES } from './errors.js';
 import { createHttp, reasonForNoReply, REQUEST_TIMEOUT } from './http.js';
+import { readAllPages, type Page } from './pages.js';
 import { describeIssue, readRecords, type Records } from './records.js';
 import { Waits } from './waits.js';
 
@@ -39,7 +40,11 @@ const envelope = z.object({
 });
 
 const paging = z.looseObject({
-  meta: z.object({ pagination: z.object({ next_page: z.number().nullish() }).optional() }).optional(),
+  meta: z
+    .object({
+      pagination: z.object({ next_page: z.number().nullish(), last_page: z.number().nullish().catch(null) }).optional(),
+    })
+    .optional(),
 });
 
 const REDACTED = '[redacted]';
@@ -47,8 +52,6 @@ const REDACTED = '[redacted]';
 const SHORTEST_SECRET = 6;
 
 export const PAGE_SIZE = 50;
-/** 10,000 records. A listing that goes on would spend the project's budget. */
-const MAX_PAGES = 200;
 
 /** Requests to the Cloud API: authentication, budget, timeouts, errors, retries and paging. */
 export class Transport {
@@ -113,25 +116,17 @@ export class Transport {
 
   /** Every page of `/<kind>`. Pages are no snapshot, so absence from the result proves nothing. */
   async list<T>(kind: string, schema: z.ZodType<T>, options: Pick<Call, 'query'> = {}): Promise<Records<T>> {
-    const all: Records<T> = { values: [], unreadable: [] };
-    for (let page = 1; ; page++) {
+    const readPage = async (page: number): Promise<Page<T>> => {
       const call: Call = { ...options, path: `/${kind}`, query: { ...options.query, page, per_page: PAGE_SIZE } };
       const reply = await this.send(call, paging);
-      const { values, unreadable } = this.read(
-        kind.slice(0, -1),
-        schema,
-        parseReply(call, z.array(z.unknown()), reply[kind]),
-      );
-      all.values.push(...values);
-      all.unreadable.push(...unreadable);
-      const next = reply.meta?.pagination?.next_page;
-      if (!next) return all;
-      if (next === page + 1 && page < MAX_PAGES) continue;
-      const fault = next === page + 1 ? `it has over ${MAX_PAGES} pages` : `page ${page} names ${next} as the next`;
+      const records = this.read(kind.slice(0, -1), schema, parseReply(call, z.array(z.unknown()), reply[kind]));
+      return { ...records, next: reply.meta?.pagination?.next_page, last: reply.meta?.pagination?.last_page };
+    };
+    return readAllPages(readPage, (fault) => {
       const message = `the listing of /${kind} does not end, for ${fault}: check HCLOUD_ENDPOINT and any caching proxy`;
       this.log.warn({ reason: message }, 'Gave up on a listing');
-      throw new CloudError('bad_reply', message);
-    }
+      return new CloudError('bad_reply', message);
+    });
   }
 
   private read<T>(kind: string, schema: z.ZodType<T>, items: unknown[]): Records<T> {

@@ -78,16 +78,16 @@ test('an hour with 10 of 200 servers switched off costs at most 300 requests', s
     const timers = (await runsOf(stack, 'node/node-1')).flat().filter((event) => event.timerFiredEventAttributes);
     return timers.map(({ eventTime }) => Number(eventTime!.seconds) * 1000 + Math.floor(eventTime!.nanos! / 1e6));
   };
-  // Taking its targets out is a race with Hetzner's checks, and the benchmark counts what that costs.
   const requestsBetween = (from: number, to: number) =>
-    sim.log.requests({ when: ({ time, path }) => time >= from && time < to && !path.includes('remove_target') }).length;
+    sim.log.requests({ when: ({ time }) => time >= from && time < to });
 
   sim.log.clear();
   await switchOff('node-1');
   await expect.poll(async () => (await recheckTimes()).length, slowly).toBeGreaterThanOrEqual(2);
   const [second, third] = await recheckTimes();
-  const firstPass = requestsBetween(0, second!);
-  const recheck = requestsBetween(second!, third!);
+  // Taking its targets out is a race with Hetzner's checks, and the benchmark counts what that costs.
+  const firstPass = requestsBetween(0, second!).filter(({ path }) => !path.startsWith('/load_balancers')).length;
+  const recheck = requestsBetween(second!, third!).length;
 
   const off = nodes.slice(1, 11);
   for (const name of off.slice(1)) await switchOff(name);

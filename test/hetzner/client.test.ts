@@ -38,6 +38,22 @@ describe('reading', () => {
     expect(requests('/servers')).toHaveLength(3);
   });
 
+  test('the pages after the first are asked for side by side, ten at a time, and keep their order', async () => {
+    const servers = addServers(620);
+    const later = sim.faults.hold({ when: ({ query }) => query.page?.[0] !== '1' });
+    const listing = project.servers.all(monotonicNow());
+    await expect.poll(() => later.hits).toBe(10);
+    later.clear();
+    expect((await listing).map(({ id }) => id)).toEqual(servers.map(({ id }) => id));
+    expect(requests('/servers')).toHaveLength(13);
+  });
+
+  test.each([null, 2, 5, 'many'])('a listing is whole although it gives %s as its last page', async (lastPage) => {
+    addServers(120);
+    sim.faults.editReply({}, ({ meta: { pagination } }) => (pagination.last_page = lastPage));
+    expect(await project.servers.all(monotonicNow())).toHaveLength(120);
+  });
+
   test.each([
     ['stands still', () => 1, 1, 'page 1 names 1 as the next'],
     ['stops at the second page', () => 2, 2, 'page 2 names 2 as the next'],
@@ -82,6 +98,16 @@ describe('reading', () => {
     sim.log.clear();
     for (const { id } of servers.slice(0, 10)) await project.servers.byId(id, monotonicNow());
     expect(sim.log.requests().map(({ path }) => path)).toEqual(servers.slice(0, 10).map(({ id }) => `/servers/${id}`));
+  });
+
+  test('look-ups of one server, however many, do not make the next miss a listing', async () => {
+    const [first, second] = addServers(200);
+    await project.servers.all(monotonicNow());
+    const since = monotonicNow();
+    sim.log.clear();
+    for (let count = 0; count < 10; count++) await project.servers.byId(first!.id, monotonicNow());
+    await project.servers.byId(second!.id, since);
+    expect(requests('/servers')).toEqual([]);
   });
 
   test("a new Node's look-up passes one that waits for budget", async () => {
