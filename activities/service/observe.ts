@@ -1,6 +1,7 @@
 // Reads what the load balancer planner looks at.
 import type { EndpointSlice, Service } from '../../kube/objects.js';
 import { Cached } from '../../lib/cached.js';
+import { rememberLast } from '../../lib/memo.js';
 import { ANY_AGE, HOUR, MINUTE, monotonicNow } from '../../lib/time.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { cloudServerIds, serverOf } from '../../plan/node/marks.js';
@@ -9,7 +10,7 @@ import { isAddressChange } from '../../plan/service/address/changes.js';
 import { targetKey, type Change } from '../../plan/service/changes.js';
 import { once } from '../../plan/service/frontend.js';
 import { OWNER_LABEL } from '../../plan/service/labels.js';
-import { targetKeysOf } from '../../plan/service/load-balancer/candidates.js';
+import { targetKeysOf } from '../../plan/service/load-balancer/roster.js';
 import { usesCertificates } from '../../plan/service/load-balancer/certificates.js';
 import { groupOf, type Group } from '../../plan/service/load-balancer/group.js';
 import { needsLocations } from '../../plan/service/load-balancer/location.js';
@@ -45,6 +46,7 @@ const CLOCK_TOLERANCE = MINUTE;
 export class Observer {
   private readonly specs = new WeakMap<Service, Spec | undefined>();
   private readonly addresses: AddressObserver;
+  private readonly serverIdsOf = rememberLast(cloudServerIds);
   private readonly nodeList = new Cached(() => this.clients.cluster.nodes.refresh());
 
   constructor(
@@ -128,7 +130,7 @@ export class Observer {
     const isLeaving = !wantsLoadBalancer(spec.service, this.policy);
     // The move of an address must not depend on what a load balancer would need.
     const needsBalancers = isLeaving || !hasOnlyAddresses(spec) || usedBy(spec, this.world).length > 0;
-    const unknownServers = cloudServerIds(cluster.nodes.all).filter((id) => project.servers.peek(id) === undefined);
+    const unknownServers = this.serverIdsOf(cluster.nodes.all).filter((id) => project.servers.peek(id) === undefined);
     await Promise.all([
       cluster.id.get(cluster.id.last === undefined ? catalogSince : ANY_AGE),
       // Without the permission to list them, no Node has a pod.

@@ -7,7 +7,7 @@ import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { isPause } from '../../plan/pause.js';
 import type { Problem } from '../../plan/problem.js';
 import type { Change } from '../../plan/service/changes.js';
-import { targetKeysOf } from '../../plan/service/load-balancer/candidates.js';
+import { targetKeysOf } from '../../plan/service/load-balancer/roster.js';
 import { planTargetsUnlessPaused } from '../../plan/service/pause.js';
 import { firstLook, planService } from '../../plan/service/plan.js';
 import { isDraining } from '../../plan/service/record.js';

@@ -1,6 +1,7 @@
 // The load balancer's steps as far as no pause holds them back.
 import type { LoadBalancer } from '../../hetzner/load-balancer.js';
 import type { Node } from '../../kube/objects.js';
+import { rememberLast } from '../../lib/memo.js';
 import { serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { UNMANAGED_LABEL } from '../node/marks.js';
 import { generalPause, holdBack, holding, nodePause, noPauses, ownPause, pauseOn } from '../pause.js';
@@ -9,7 +10,7 @@ import { stepFor, type Step } from '../step.js';
 import { contains } from '../syntax/ip.js';
 import { isAddressChange } from './address/changes.js';
 import { describeChange, targetKey, type Change, type SyncProgress } from './changes.js';
-import { targetKeysOf } from './load-balancer/candidates.js';
+import { targetKeysOf } from './load-balancer/roster.js';
 import { groupOf } from './load-balancer/group.js';
 import { usedBy } from './load-balancer/ownership.js';
 import { healthyPorts, isPrivate, serves } from './load-balancer/traffic/health.js';
@@ -83,12 +84,14 @@ function pauseOfOtherUser(spec: Spec, { steps }: ServiceSteps, world: World): Pr
   return pauseOn('Service', user?.service);
 }
 
+const pausedAmong = rememberLast((nodes: Node[]) => nodes.filter((node) => pauseOn('Node', node)));
+
 /**
  * The planner leaves an unmanaged Node's target as it is and plans the rest around it, which is just what a paused Node
  * needs. What `whole`, the plan without any pause, has for that Node is what is held back.
  */
 function aroundPausedNodes(spec: Spec, whole: ServiceSteps, world: World, pass: SyncProgress): ServiceSteps {
-  const paused = world.nodes.filter((node) => pauseOn('Node', node));
+  const paused = pausedAmong(world.nodes);
   if (paused.length === 0) return whole;
   const asUnmanaged = (node: Node): Node => ({ ...node, labels: { ...node.labels, [UNMANAGED_LABEL]: 'true' } });
   const nodes = world.nodes.map((node) => (paused.includes(node) ? asUnmanaged(node) : node));

@@ -1,11 +1,10 @@
 // Turns a Service's changes into steps: who makes each, and after which other.
-import type { Node } from '../../kube/objects.js';
 import { nodeWorkflowId, serviceWorkflowId } from '../../lib/workflow-ids.js';
 import { after, inOrder, stepFor, type AuditEntry, type Step, type StepPlan } from '../step.js';
 import type { Assignment } from './address/changes.js';
 import { describeChange, isRemoval, targetKey, type Change, type SyncProgress } from './changes.js';
 import { RETAINED_SINCE_LABEL, RETAINED_UNTIL_LABEL, without } from './labels.js';
-import { targetKeysOf } from './load-balancer/candidates.js';
+import { rosterOf } from './load-balancer/roster.js';
 import { isPrivate } from './load-balancer/traffic/health.js';
 import { firstLook, planService, type ServicePlan } from './plan.js';
 import { wantsLoadBalancer, type Spec } from './spec.js';
@@ -61,7 +60,6 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
   const { key, namespace, name } = spec.service;
   const isServed = wantsLoadBalancer(spec.service, world.policy);
   const isRemoving = changes.some(({ kind }) => kind === 'removeTarget');
-  const holders = isRemoving ? holdersByTarget(world, departed) : new Map<string, string>();
   const keysOf = (kind: Change['kind']): Set<string> =>
     new Set(changes.flatMap((change) => (change.kind === kind && 'target' in change ? targetKey(change.target) : [])));
   const [added, removed] = [keysOf('addTarget'), keysOf('removeTarget')];
@@ -80,7 +78,7 @@ function toSteps(changes: Change[], spec: Spec, world: World, departed?: TargetO
     }
 
     const target = targetKey(change.target);
-    const node = change.node ?? holders.get(target);
+    const node = change.node ?? (isRemoving ? holderOf(target, world, departed) : undefined);
     // Switching a target between public and private, and clearing up after a Service, are the Service's doing.
     const isNodes = node !== undefined && isServed && !(added.has(target) && removed.has(target));
     const [verb, preposition] = change.kind === 'addTarget' ? ['add', 'to'] : ['remove', 'from'];
@@ -106,9 +104,7 @@ function auditEntryOf(change: Assignment, key: string): AuditEntry {
   return { change: `${describeChange(change)}, for ${key}`, concerns: [nodeWorkflowId(change.node)] };
 }
 
-/** Names of Nodes by the keys of their targets. A present Node outranks one that used to have the address. */
-function holdersByTarget(world: World, departed?: TargetOwner): Map<string, string> {
-  const entriesOf = (node: Node): [string, string][] => targetKeysOf(node, world).map((key) => [key, node.name]);
-  const recorded = departed?.targets.map((key): [string, string] => [key, departed.name]) ?? [];
-  return new Map([...recorded, ...world.nodes.flatMap(entriesOf)]);
+/** A present Node outranks one that used to have the address. */
+function holderOf(key: string, world: World, departed?: TargetOwner): string | undefined {
+  return rosterOf(world).nodeNames.get(key) ?? (departed?.targets.includes(key) ? departed.name : undefined);
 }

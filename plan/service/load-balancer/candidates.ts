@@ -1,22 +1,14 @@
 // Which Nodes should be targets, and by which address.
 import type { Target } from '../../../hetzner/load-balancer.js';
 import type { Node } from '../../../kube/objects.js';
-import {
-  addressesOf,
-  cloudServerIds,
-  EXCLUDE_LABEL,
-  hasTaint,
-  isExpelled,
-  isUnmanaged,
-  SCALE_DOWN_TAINT,
-} from '../../node/marks.js';
+import { addressesOf, cloudServerIds, EXCLUDE_LABEL } from '../../node/marks.js';
 import { blocked, quote, some, warning, type Problem } from '../../problem.js';
 import { firstHost, isIpv4 } from '../../syntax/ip.js';
 import { selector, selects } from '../../syntax/labels.js';
-import { parseProviderId } from '../../syntax/provider-id.js';
 import { annotations, type Options } from '../annotations.js';
 import { targetKey } from '../changes.js';
 import type { BalancerView } from '../world.js';
+import { listedIps, rosterOf, type Roster, type RosterEntry } from './roster.js';
 import { faultOf, mostLookBad, type Fault } from './traffic/fitness.js';
 
 export interface Candidate {
@@ -35,7 +27,7 @@ export interface Candidates {
   /** Keys of targets that are neither added nor removed. */
   untouched: Set<string>;
   /** By target key, the Nodes that may stay a target until another is healthy. */
-  holders: Map<string, string>;
+  holders: Roster['holders'];
   /** Some Robot Node's address is unknown, so any IP target may be its. */
   robotInDoubt: boolean;
   /** The wanted selector reaches no Node, so it replaces no other. */
@@ -50,10 +42,11 @@ export type Fleet = Pick<BalancerView, 'nodes' | 'server' | 'robotServers' | 'po
 export function findCandidates(options: Options, world: Fleet, hccmMade: boolean, current?: Target[]): Candidates {
   const { usePrivateIp = false, targetSelector } = options;
   const selectorInDoubt = !!targetSelector && missesEveryNode(targetSelector, world);
+  const { entries, holders } = rosterOf(world);
   const result: Candidates = {
     wanted: [],
     untouched: new Set(),
-    holders: new Map(),
+    holders,
     robotInDoubt: false,
     selectorInDoubt,
     problems: [],
@@ -79,16 +72,10 @@ export function findCandidates(options: Options, world: Fleet, hccmMade: boolean
   }
   const seen = new Set<string>();
   const present = new Set(current?.map(targetKey));
-  for (const node of world.nodes.toSorted((a, b) => a.createdAt - b.createdAt || (a.name < b.name ? -1 : 1))) {
-    const server = parseProviderId(node.providerId);
-    const known = targetKeysOf(node, world);
-    const exclusion = whyExcluded(
-      node,
-      options,
-      known.some((key) => present.has(key)),
-    );
-    if (!isExpelled(node)) for (const key of known) result.holders.set(key, node.name);
-    if (isUnmanaged(node)) for (const key of known) result.untouched.add(key);
+  for (const entry of entries) {
+    const { node, server, keys: known } = entry;
+    const exclusion = whyExcluded(entry, options, present);
+    if (entry.isUnmanaged) for (const key of known) result.untouched.add(key);
     else if (exclusion) add(skipped, exclusion, node);
     else if (!server) {
       add(skipped, 'no Hetzner provider ID', node);
@@ -154,11 +141,15 @@ function statusOf(id: number, world: Fleet): string | undefined {
 }
 
 /** Nodes that are not Ready or of the control plane stay targets. One that the autoscaler removes is drained first. */
-function whyExcluded(node: Node, { nodeSelector = [] }: Options, isTarget: boolean): string | undefined {
-  if (node.deleting || (hasTaint(node, SCALE_DOWN_TAINT) && !isTarget)) return 'being removed';
-  if (isExpelled(node)) return `has the label ${EXCLUDE_LABEL}`;
-  return selects(nodeSelector, node.labels) ? undefined : `not selected by ${annotations.nodeSelector.key}`;
+function whyExcluded(entry: RosterEntry, { nodeSelector = [] }: Options, present: Set<string>): string | undefined {
+  const { node, keys } = entry;
+  if (node.deleting || (entry.isScalingDown && !keys.some((key) => present.has(key)))) return 'being removed';
+  if (entry.isExpelled) return EXPELLED;
+  return selects(nodeSelector, node.labels) ? undefined : NOT_SELECTED;
 }
+
+const EXPELLED = `has the label ${EXCLUDE_LABEL}`;
+const NOT_SELECTED = `not selected by ${annotations.nodeSelector.key}`;
 
 const explanations = {
   foreign: [
@@ -217,24 +208,4 @@ function robotTarget(node: Node, number: number, options: Options, world: Fleet,
   const ip = ips.find((address) => isIpv4(address) === (options.robotTargetFamily !== 'ipv6'));
   if (ip === undefined) return { note: ips.length > 0 ? 'otherFamily' : 'robotUnknown' };
   return { target: { kind: 'ip', ip }, note: options.usePrivateIp ? 'noInternalIp' : undefined };
-}
-
-function listedIps(
-  number: number | undefined,
-  { robotServers }: Pick<BalancerView, 'robotServers'>,
-): string[] | undefined {
-  const server = Array.isArray(robotServers) ? robotServers.find((one) => one.number === number) : undefined;
-  return server && [server.ipv4, server.ipv6Range && firstHost(server.ipv6Range)].filter((ip) => ip !== undefined);
-}
-
-/** The keys of the targets that would reach this Node. */
-export function targetKeysOf(node: Node, world: Pick<BalancerView, 'robotServers'>): string[] {
-  const server = parseProviderId(node.providerId);
-  return server?.kind === 'cloud' ? [`server ${server.id}`] : robotKeys(node, server?.id, world);
-}
-
-function robotKeys(node: Node, number: number | undefined, world: Pick<BalancerView, 'robotServers'>): string[] {
-  return [...(listedIps(number, world) ?? []), ...addressesOf(node, 'InternalIP', 'ExternalIP')].map(
-    (ip) => `ip ${ip}`,
-  );
 }

@@ -6,7 +6,7 @@ import { targetKey } from '../changes.js';
 import { isListenerOf, type Spec } from '../spec.js';
 import { HEALTHY_CONDITION, type Health } from '../status.js';
 import type { BalancerView } from '../world.js';
-import { targetKeysOf } from './candidates.js';
+import { rosterOf } from './roster.js';
 
 /** A server or an address that gets traffic. A label selector stands for several. */
 interface Member {
@@ -78,11 +78,11 @@ function isLocal({ service }: Spec): boolean {
 }
 
 function membersOf({ targets }: LoadBalancer, world: BalancerView): Member[] {
-  const names = new Map(world.nodes.flatMap((node) => targetKeysOf(node, world).map((key) => [key, node.name])));
+  const { nodeNames } = rosterOf(world);
   const members = new Map<string, Member>();
   const add = (key: string, isPrivate: boolean, checks: TargetHealth[]): void => {
     const earlier = members.get(key)?.checks ?? [];
-    members.set(key, { name: names.get(key) ?? key, isPrivate, checks: [...earlier, ...checks] });
+    members.set(key, { name: nodeNames.get(key) ?? key, isPrivate, checks: [...earlier, ...checks] });
   };
   for (const target of targets) {
     const { health = [] } = target;

@@ -4,7 +4,7 @@ import type { Node } from '../../../kube/objects.js';
 import { targetKey, type Change } from '../changes.js';
 import type { Spec } from '../spec.js';
 import type { BalancerView } from '../world.js';
-import { targetKeysOf } from './candidates.js';
+import { targetKeysOf } from './roster.js';
 import { faultOf } from './traffic/fitness.js';
 import { healthyPorts, isHealthy } from './traffic/health.js';
 
