@@ -27,6 +27,8 @@ export interface Kind<Activities extends object = object> {
   inputs?: (clients: Clients, key: string) => unknown;
   /** Decides the order in which objects are woken. It is `normal` by default. */
   priority?: (clients: Clients, key: string) => Priority;
+  /** Whether the object has been deleted. The wake-up for its clean-up goes before other ordinary ones. */
+  isGone?: (clients: Clients, key: string) => boolean;
   /** Adds what it would change, changing nothing. The sweep and `lotse plan` share it. */
   survey?: (clients: Clients, survey: Survey) => Promise<void>;
   /** Sets its own metrics after a sweep. */

@@ -21,6 +21,7 @@ export class Starter {
       summary: (id: string) => this.kindOf(id)?.summary,
       revision: (id: string) => this.revision(id),
       priority: (id: string) => this.kindOf(id)?.priority?.(parts, parseWorkflowId(id).key) ?? 'normal',
+      isGone: (id: string) => this.kindOf(id)?.isGone?.(parts, parseWorkflowId(id).key) ?? false,
     };
     this.context = { ...parts, wake: new Waker(client, subjects, parts.log, stop).wake };
   }

@@ -31,14 +31,18 @@ export interface Subjects {
   summary: (workflowId: string) => string | undefined;
   revision: (workflowId: string) => string;
   priority: (workflowId: string) => Priority;
+  /** Whether its object has been deleted. */
+  isGone: (workflowId: string) => boolean;
 }
 
 /** Keeps each wake-up until Temporal has taken it. Several for one workflow become one. */
 export class Waker {
   /** In the order in which they are served. */
-  private readonly queues: Record<Priority, Map<string, Pending>> = {
+  private readonly queues: Record<Priority | 'cleanUp', Map<string, Pending>> = {
     critical: new Map(),
     urgent: new Map(),
+    // When hundreds of Nodes leave, each workflow should end while the worker still has it in memory.
+    cleanUp: new Map(),
     normal: new Map(),
     background: new Map(),
   };
@@ -60,7 +64,8 @@ export class Waker {
 
   private enqueue(id: string, next: Pending): void {
     // A Service whose targets or address must move may be ending an outage.
-    const queue = this.queues[next.urgency === 'targets' ? 'critical' : this.subjects.priority(id)];
+    const priority = next.urgency === 'targets' ? 'critical' : this.subjects.priority(id);
+    const queue = this.queues[priority === 'normal' && this.subjects.isGone(id) ? 'cleanUp' : priority];
     const waiting = queue.get(id) ?? next;
     const { urgency } = strength[waiting.urgency] > strength[next.urgency] ? waiting : next;
     queue.set(id, { urgency, causes: addCauses(waiting.causes, next.causes) });
@@ -85,7 +90,7 @@ export class Waker {
         this.isFailing = false;
         if (this.queues.critical.size > 0) continue;
         if (this.senders > CONCURRENCY) break;
-        const isBurst = this.queues.urgent.size + this.queues.normal.size > 0;
+        const isBurst = this.queues.urgent.size + this.queues.cleanUp.size + this.queues.normal.size > 0;
         if (isBurst && ++sent % BATCH_SIZE === 0) await this.untilAwake(next[0]);
         if (isBurst) await yieldToCriticalWork();
       } catch (error) {

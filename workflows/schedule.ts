@@ -76,14 +76,14 @@ export function start(sync: SyncState, trigger: Trigger): SyncState {
 }
 
 export function finish(sync: SyncState, report: Report, now: number): SyncState {
-  const { problems, waits = [], nextAt, recheck } = report;
+  const { problems, waits = [], nextAt, recheck, leastRecheckDelay = 0 } = report;
   const hasFailed = problems.some(({ severity }) => severity === 'failed');
   const needsRecheck = recheck === true && !problems.some(({ severity }) => severity === 'waiting');
   const times = [
     nextAt,
     ...problems.map(({ retryAt }) => retryAt),
     hasFailed ? now + retryDelay(sync.failures) : undefined,
-    needsRecheck ? now + recheckDelay(sync.rechecks) : undefined,
+    needsRecheck ? now + Math.max(recheckDelay(sync.rechecks), leastRecheckDelay) : undefined,
   ].filter((time) => time !== undefined);
   const until = Math.max(Math.ceil(Math.min(...times)), now + SHORTEST_WAIT);
 

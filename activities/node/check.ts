@@ -16,7 +16,8 @@ import { emptyReport, type Report } from '../report.js';
 import { readingFor, refTo } from '../steps.js';
 import type { Task } from '../task.js';
 import { healthNote } from './health.js';
-import { serverState, type CheckRequest } from './server-state.js';
+import { recheckLater } from './recheck.js';
+import { knownCloudState, serverState, type CheckRequest } from './server-state.js';
 
 export async function checkNode(context: Context, request: CheckRequest, task: Task): Promise<Report> {
   const { cluster } = context;
@@ -50,7 +51,7 @@ export async function checkNode(context: Context, request: CheckRequest, task: T
       !isBeingRepaired(node) &&
       (state === 'off' || (state === 'unknown' && hasTaint(node, SHUTDOWN_TAINT)));
     const canLookUp = serverOf(node)?.kind === 'cloud' || context.robot !== undefined;
-    report.recheck = !node.ready && state !== 'gone' && canLookUp;
+    if (!node.ready && state !== 'gone' && canLookUp) Object.assign(report, recheckLater(cluster.nodes.all));
   } catch (error) {
     const problem = task.problemFrom(failure, error);
     if (isKubeError(error, 404, 409))
@@ -62,6 +63,14 @@ export async function checkNode(context: Context, request: CheckRequest, task: T
   if (isOff)
     report.problems.push(warning('ServerShutDown', `Server ${before.providerId} is off: power it on, or delete it`));
   return report;
+}
+
+/** The step that deletes a Node whose Cloud server is known to be gone, which saves `checkNode` its look. */
+export function plannedDeletion(context: Context, node: Node): Report | undefined {
+  const ref = serverOf(node);
+  const change = ref?.kind === 'cloud' ? planLifecycle(node, knownCloudState(context, ref.id)) : undefined;
+  if (change?.kind !== 'deleteNode' || nodePause(pausesOf(context), node, change.kind)) return undefined;
+  return { ...emptyReport(), steps: [refTo(lifecycleStep(node, change))] };
 }
 
 async function apply(

@@ -31,6 +31,7 @@ export const nodeKind: Kind<{
     return Promise.resolve();
   },
   priority: nodePriority,
+  isGone: ({ cluster }, name) => !cluster.nodes.get(name),
 
   inputs({ cluster }, name) {
     const node = cluster.nodes.get(name);

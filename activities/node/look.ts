@@ -12,6 +12,7 @@ import { emptyReport, type Report } from '../report.js';
 import { routeWorld } from '../routes/observe.js';
 import type { Routes } from '../routes/sync.js';
 import type { Task } from '../task.js';
+import { plannedDeletion } from './check.js';
 import { healthNote, isServerKnownOff } from './health.js';
 import { syncNode, type NodeRequest } from './initialize.js';
 import type { RightOfWay } from './new-nodes.js';
@@ -68,7 +69,10 @@ export async function initializeNode(
   const isServerOff = node !== undefined && (await isServerKnownOff(context, node));
   const needsCheck =
     controllers.nodeLifecycle && node && serverOf(node) && (!node.ready || hasTaint(node, SHUTDOWN_TAINT));
-  const needsRepair = request.switchedOff !== undefined || (node && concernsRepair(node, controllers.repair));
+  const deletion = needsCheck ? plannedDeletion(context, node) : undefined;
+  // No repair begins on a server that is gone.
+  const needsRepair =
+    request.switchedOff !== undefined || (node && concernsRepair(node, deletion ? undefined : controllers.repair));
   return {
     ...report,
     problems: [...paused, ...report.problems],
@@ -81,7 +85,7 @@ export async function initializeNode(
     ...(!unmanaged && { podRanges: controllers.routes && ranges, targets: keys }),
     followUps: {
       ...(needsRepair && { repair: null }),
-      ...(needsCheck && { check: null }),
+      ...(needsCheck && { check: deletion ?? null }),
       ...(hasRoutes && { routes: routePass ? await shares.routes.report(routePass) : null }),
       ...(shares.targets && { targets: lacks ? emptyReport() : null }),
       ...(lacks && shares.targets?.followUpsFrom(targetsRequest, lacks)),

@@ -7,7 +7,7 @@ import { isGivenAway, type ServerState } from '../../plan/node/lifecycle.js';
 import { serverOf } from '../../plan/node/marks.js';
 import { failed, wrongProject, type Problem } from '../../plan/problem.js';
 import type { Clients } from '../context.js';
-import { confirmProject, isAccountConfirmed, whyUnconfirmed } from '../project-check.js';
+import { confirmProject, isAccountConfirmed, isProjectConfirmed, whyUnconfirmed } from '../project-check.js';
 import type { StepRequest } from '../report.js';
 import { waitingForRobot, type RobotReply, type RobotView } from '../robot/view.js';
 import { isFirstLook } from '../steps.js';
@@ -35,7 +35,7 @@ export async function serverState(clients: Clients, node: Node, request: CheckRe
   const { robot } = clients;
   const ref = serverOf(node);
   const isDeleting = step?.kind === 'deleteNode';
-  if (!step) metrics.operations.inc({ op: 'hcloud/instancesv2.InstanceExists' });
+  if (isFirstLook(request)) metrics.operations.inc({ op: 'hcloud/instancesv2.InstanceExists' });
   if (ref?.kind === 'cloud') return cloudState(clients, ref.id, step ? isDeleting : fresh);
   if (!ref || !robot) return 'unknown';
   if (isDeleting)
@@ -45,6 +45,13 @@ export async function serverState(clients: Clients, node: Node, request: CheckRe
     !isFirstLook(request) &&
     monotonicNow() - (reading?.startedAt ?? 0) < POWER_STATE_HOLDS;
   return wasJustOff ? 'off' : robotState(clients, robot, node, ref.id, repeated);
+}
+
+/** What Hetzner has last said of a Cloud server. It costs no request. */
+export function knownCloudState(clients: Clients, id: number): ServerState {
+  const server = clients.project().servers.peek(id);
+  if (server === 'gone') return isProjectConfirmed(clients) ? 'gone' : 'unknown';
+  return server ? (server.status === 'off' ? 'off' : 'running') : 'unknown';
 }
 
 async function cloudState(clients: Clients, id: number, fresh: boolean): Promise<Finding> {

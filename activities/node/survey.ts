@@ -13,11 +13,12 @@ import type { Clients } from '../context.js';
 import { subjectOf } from '../events.js';
 import type { Finding, Survey } from '../kind.js';
 import { addChange, pausesOf } from '../pause.js';
-import { isAccountConfirmed, isProjectConfirmed } from '../project-check.js';
+import { isAccountConfirmed } from '../project-check.js';
 import { surveyRepair } from '../repair/survey.js';
 import { surveyRoutes } from '../routes/survey.js';
 import { findMachine } from './find-machine.js';
 import { planWithServer } from './initialize.js';
+import { knownCloudState } from './server-state.js';
 
 export async function surveyNodes(clients: Clients, survey: Survey): Promise<void> {
   const { cluster, robot } = clients;
@@ -83,10 +84,8 @@ async function surveyNode(
 /** What the lists say. A Node's own workflow confirms it by ID, and asks for a Robot server's power state. */
 function knownState(clients: Clients, node: Node): ServerState {
   const ref = serverOf(node);
-  if (ref?.kind === 'robot') return listedRobotState(clients, node, ref.id);
-  const server = ref && clients.project().servers.peek(ref.id);
-  if (server === 'gone') return isProjectConfirmed(clients) ? 'gone' : 'unknown';
-  return server ? (server.status === 'off' ? 'off' : 'running') : 'unknown';
+  if (!ref) return 'unknown';
+  return ref.kind === 'robot' ? listedRobotState(clients, node, ref.id) : knownCloudState(clients, ref.id);
 }
 
 function listedRobotState(clients: Clients, node: Node, number: number): ServerState {

@@ -13,6 +13,7 @@ import type { Reading, RepairPlan } from '../../plan/repair/situation.js';
 import type { Step } from '../../plan/step.js';
 import type { Context } from '../context.js';
 import { announce, reportProblems, subjectOf } from '../events.js';
+import { recheckLater } from '../node/recheck.js';
 import { emptyReport, type Report, type StepRequest } from '../report.js';
 import { refTo } from '../steps.js';
 import type { Task } from '../task.js';
@@ -90,7 +91,7 @@ async function reportOn(context: Context, { node, plan }: Look): Promise<RepairR
     steps: step && [refTo(step)],
     // A threshold may have passed since the look.
     nextAt: needsReading ? Date.now() : due?.at,
-    recheck: !node.ready || isFenced(node),
+    ...(node.ready ? { recheck: isFenced(node) } : recheckLater(context.cluster.nodes.all)),
     switchedOff: mayBeSwitchedOff(node) ? { uid: node.uid, providerId: node.providerId } : undefined,
   };
 }

@@ -11,6 +11,7 @@ import {
   routesOf,
   statusOf,
   targetsOf,
+  timeline,
 } from '../support/observe.js';
 import { robotCalls, robotEnv, robotJoined } from '../support/robot.js';
 import { useStack } from '../support/use-stack.js';
@@ -74,6 +75,11 @@ describe('a Cloud Node', () => {
 
     await stack.kube.setReady('gone', 'Unknown');
     await isDeleted('gone');
+    const rows = await timeline(stack, 'node/gone');
+    expect(rows).toContain('delete the Node, whose server is gone');
+    expect(rows, 'a server that is known to be gone needs no look before that').not.toContain(
+      'check the server of gone',
+    );
     await expect.poll(() => routesOf(stack)).not.toHaveProperty([node.spec!.podCIDR!]);
     await expect.poll(() => eventReasons(stack, 'Node', 'gone')).toContain('DeletingNode');
     expect(await targetsOf(stack, 'web')).toEqual([anchor]);

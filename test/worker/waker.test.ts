@@ -14,7 +14,12 @@ it('keeps a burst out of Temporal until the worker catches up, and lets a failov
       getHandle: () => ({ query: () => caughtUp }),
     },
   };
-  const subjects = { summary: () => undefined, revision: () => '', priority: () => 'urgent' as const };
+  const subjects = {
+    summary: () => undefined,
+    revision: () => '',
+    priority: () => 'urgent' as const,
+    isGone: () => false,
+  };
   const { wake } = new Waker(client as never, subjects, pino({ enabled: false }), new AbortController().signal);
 
   for (let index = 0; index < 100; index++) wake(`node/n${index}`, 'change');
@@ -32,4 +37,26 @@ it('keeps a burst out of Temporal until the worker catches up, and lets a failov
   expect(signalled.length, 'the burst stands back while the failover is under way').toBe(before + 1);
   stoppedClock.mockRestore();
   await expect.poll(() => new Set(signalled).size).toBe(101);
+});
+
+it('wakes a deleted Node after new Nodes, but before the rest of a burst', async () => {
+  const signalled: string[] = [];
+  const client = {
+    withDeadline: (_: number, call: () => unknown) => call(),
+    workflow: {
+      signalWithStart: async (_: string, { workflowId }: { workflowId: string }) => signalled.push(workflowId),
+      getHandle: () => ({ query: () => Promise.resolve() }),
+    },
+  };
+  const subjects = {
+    summary: () => undefined,
+    revision: () => '',
+    priority: (id: string) => (id === 'node/new' ? ('urgent' as const) : ('normal' as const)),
+    isGone: (id: string) => id === 'node/deleted',
+  };
+  const { wake } = new Waker(client as never, subjects, pino({ enabled: false }), new AbortController().signal);
+
+  // The first three go out at once.
+  for (const name of ['a', 'b', 'c', 'd', 'deleted', 'new']) wake(`node/${name}`, 'change');
+  await expect.poll(() => signalled.slice(3)).toEqual(['node/new', 'node/deleted', 'node/d']);
 });

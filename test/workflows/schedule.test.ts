@@ -1,4 +1,5 @@
 import { describe, expect, test } from 'vitest';
+import { recheckLater } from '../../activities/node/recheck.js';
 import type { Problem, Report } from '../../activities/report.js';
 import { inWorkflowTime } from '../../workflows/activity.js';
 import { expire, finish, interrupt, newSync, nextTimer, start, wake } from '../../workflows/schedule.js';
@@ -25,6 +26,13 @@ test('a sync that finds nothing to wait for has no timer', () => {
 test('delays grow after failures and for rechecks, each up to its limit', () => {
   expect(delays({ problems: [failure] }, 11)).toEqual([1, 2, 4, 8, 16, 32, 64, 128, 256, 300, 300]);
   expect(delays({ recheck: true }, 11)).toEqual([4, 4, 4, 8, 15, 30, 60, 120, 300, 600, 600]);
+});
+
+test('the more Nodes are not Ready, the less often each is checked', () => {
+  const delaysWith = (count: number) =>
+    delays(recheckLater([...Array(count).fill({ ready: false }), ...Array(1000).fill({ ready: true })]), 9);
+  expect(delaysWith(10)).toEqual([4, 4, 4, 8, 15, 30, 60, 120, 300]);
+  expect(delaysWith(400)).toEqual([100, 100, 100, 100, 100, 100, 100, 120, 300]);
 });
 
 describe('the wait after a failure', () => {
