@@ -97,7 +97,8 @@ async function checkCloud(connections: Connections): Promise<Diagnosis[]> {
   const { routes } = settings.controllers;
   const kubernetes = await diagnose('kubernetes', async () => {
     await Promise.all([cluster.nodes.refresh(), settings.controllers.loadBalancers && cluster.services.refresh()]);
-    return [ok(`Answers, and has ${cluster.nodes.all.length} Nodes`)];
+    const { length } = cluster.nodes.all;
+    return [ok(`Answers, and has ${length} ${length === 1 ? 'Node' : 'Nodes'}`)];
   });
   const nodes = cluster.nodes.all;
   if (cluster.nodes.isLoaded) kubernetes.push(...(await diagnose('kubelets', () => judgeKubelets(nodes))));
