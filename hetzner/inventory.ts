@@ -170,7 +170,7 @@ export class Inventory<T extends { id: number; name: string }> {
     await Promise.all(
       open().map(async (question) => {
         if ('all' in question) return;
-        const key = 'id' in question ? question.id : question.name;
+        const key = keyOf(question);
         if (!lookUps.has(key)) {
           if (typeof key === 'string' || !this.vanished.has(key)) this.recentLookUps.set(key, monotonicNow());
           lookUps.set(key, typeof key === 'number' ? this.reload(key) : this.search({ name: key }));
@@ -192,7 +192,8 @@ export class Inventory<T extends { id: number; name: string }> {
     const pages = Math.max(1, Math.ceil(this.known.length / PAGE_SIZE));
     // A look-up is part of the burst only if a listing in its place would have been new enough for these questions.
     const oldest = Math.min(...unlisted.map(({ since }) => since));
-    return [...this.recentLookUps.values()].filter((at) => at >= oldest).length + unlisted.length > pages;
+    const earlier = [...this.recentLookUps].flatMap(([key, at]) => (at >= oldest ? key : []));
+    return new Set([...earlier, ...unlisted.flatMap((one) => ('all' in one ? [] : keyOf(one)))]).size > pages;
   }
 
   private async list(): Promise<void> {
@@ -210,6 +211,10 @@ export class Inventory<T extends { id: number; name: string }> {
     this.listedAt = Math.max(this.listedAt, at);
     this.recentLookUps.clear();
   }
+}
+
+function keyOf(question: { id: number } | { name: string }): number | string {
+  return 'id' in question ? question.id : question.name;
 }
 
 function isGone({ value, unreadable }: Entry<unknown>): boolean {

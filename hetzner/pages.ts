@@ -11,21 +11,24 @@ export interface Page<T> extends Records<T> {
   last?: number | null;
 }
 
-/** The first page tells how many follow, and those are read side by side. `endless` makes the error for a listing that goes on. */
+/** The first page tells how many follow, and those are read side by side. */
 export async function readAllPages<T>(
   readPage: (page: number) => Promise<Page<T>>,
-  endless: (fault: string) => Error,
+  endlessListingError: (fault: string) => Error,
 ): Promise<Records<T>> {
   const all: Records<T> = { values: [], unreadable: [] };
   for (let page = 1, lastPage = 1; ;) {
     const length = Math.max(1, Math.min(PAGES_AT_ONCE, Math.min(lastPage, MAX_PAGES) - page + 1));
-    const pages = await Promise.all(Array.from({ length }, (_, index) => readPage(page + index)));
-    for (const { values, unreadable, next, last } of pages) {
+    // After a failure, no page may still be retrying when the caller begins anew.
+    const results = await Promise.allSettled(Array.from({ length }, (_, index) => readPage(page + index)));
+    for (const result of results) {
+      if (result.status === 'rejected') throw result.reason;
+      const { values, unreadable, next, last } = result.value;
       all.values.push(...values);
       all.unreadable.push(...unreadable);
       if (!next) return all;
-      if (next !== page + 1) throw endless(`page ${page} names ${next} as the next`);
-      if (next > MAX_PAGES) throw endless(`it has over ${MAX_PAGES} pages`);
+      if (next !== page + 1) throw endlessListingError(`page ${page} names ${next} as the next`);
+      if (next > MAX_PAGES) throw endlessListingError(`it has over ${MAX_PAGES} pages`);
       page = next;
       lastPage = last ?? next;
     }

@@ -100,13 +100,13 @@ describe('reading', () => {
     expect(sim.log.requests().map(({ path }) => path)).toEqual(servers.slice(0, 10).map(({ id }) => `/servers/${id}`));
   });
 
-  test('look-ups of one server, however many, do not make the next miss a listing', async () => {
+  test('look-ups of the same server, in a row or at once, are no burst', async () => {
     const [first, second] = addServers(200);
     await project.servers.all(monotonicNow());
     const since = monotonicNow();
     sim.log.clear();
     for (let count = 0; count < 10; count++) await project.servers.byId(first!.id, monotonicNow());
-    await project.servers.byId(second!.id, since);
+    await Promise.all(Array.from({ length: 10 }, () => project.servers.byId(second!.id, since)));
     expect(requests('/servers')).toEqual([]);
   });
 
