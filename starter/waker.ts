@@ -66,7 +66,10 @@ export class Waker {
     // A Service whose targets or address must move may be ending an outage.
     const priority = next.urgency === 'targets' ? 'critical' : this.subjects.priority(id);
     const queue = this.queues[priority === 'normal' && this.subjects.isGone(id) ? 'cleanUp' : priority];
-    const waiting = queue.get(id) ?? next;
+    // One that still waits from before the deletion would start a new run after the clean-up, for nothing.
+    const earlier = queue === this.queues.cleanUp && !queue.has(id) ? this.queues.normal : queue;
+    const waiting = earlier.get(id) ?? next;
+    if (earlier !== queue) earlier.delete(id);
     const { urgency } = strength[waiting.urgency] > strength[next.urgency] ? waiting : next;
     queue.set(id, { urgency, causes: addCauses(waiting.causes, next.causes) });
   }
@@ -97,8 +100,9 @@ export class Waker {
         if (!this.isFailing)
           this.log.warn({ workflowId: next[0], error: messageOf(error) }, 'Wake-ups are waiting for Temporal');
         this.isFailing = true;
-        this.enqueue(...next);
+        // It is queued again only afterwards, or one workflow that Temporal refuses would hold every sender.
         await pause(SECOND / 2, this.stop);
+        this.enqueue(...next);
       }
     }
     this.senders--;

@@ -1,6 +1,6 @@
 import { setImmediate } from 'node:timers/promises';
 import { pino } from 'pino';
-import { expect, it, vi } from 'vitest';
+import { expect, it, onTestFinished, vi } from 'vitest';
 import { Waker } from '../../starter/waker.js';
 
 it('keeps a burst out of Temporal until the worker catches up, and lets a failover overtake it', async () => {
@@ -39,12 +39,16 @@ it('keeps a burst out of Temporal until the worker catches up, and lets a failov
   await expect.poll(() => new Set(signalled).size).toBe(101);
 });
 
-it('wakes a deleted Node after new Nodes, but before the rest of a burst', async () => {
+/** Nodes are ordinary, except for `node/new` and those in `deleted`. Temporal refuses every signal to `node/refused`. */
+function wakerOf(deleted: string[], stop = new AbortController().signal) {
   const signalled: string[] = [];
   const client = {
     withDeadline: (_: number, call: () => unknown) => call(),
     workflow: {
-      signalWithStart: async (_: string, { workflowId }: { workflowId: string }) => signalled.push(workflowId),
+      async signalWithStart(_: string, { workflowId }: { workflowId: string }) {
+        if (workflowId === 'node/refused') throw new Error('busy');
+        signalled.push(workflowId);
+      },
       getHandle: () => ({ query: () => Promise.resolve() }),
     },
   };
@@ -52,11 +56,27 @@ it('wakes a deleted Node after new Nodes, but before the rest of a burst', async
     summary: () => undefined,
     revision: () => '',
     priority: (id: string) => (id === 'node/new' ? ('urgent' as const) : ('normal' as const)),
-    isGone: (id: string) => id === 'node/deleted',
+    isGone: (id: string) => deleted.includes(id),
   };
-  const { wake } = new Waker(client as never, subjects, pino({ enabled: false }), new AbortController().signal);
+  return { signalled, wake: new Waker(client as never, subjects, pino({ enabled: false }), stop).wake };
+}
 
+it('wakes a deleted Node once, after new Nodes, but before the rest of a burst', async () => {
+  const deleted: string[] = [];
+  const { wake, signalled } = wakerOf(deleted);
   // The first three go out at once.
-  for (const name of ['a', 'b', 'c', 'd', 'deleted', 'new']) wake(`node/${name}`, 'change');
-  await expect.poll(() => signalled.slice(3)).toEqual(['node/new', 'node/deleted', 'node/d']);
+  for (const name of ['a', 'b', 'c', 'd', 'old', 'e', 'new']) wake(`node/${name}`, 'change');
+  deleted.push('node/old');
+  wake('node/old', 'change');
+  await expect.poll(() => signalled.slice(3)).toEqual(['node/new', 'node/old', 'node/d', 'node/e']);
+});
+
+it('goes on with the others while Temporal refuses one wake-up', async () => {
+  const stop = new AbortController();
+  onTestFinished(() => stop.abort());
+  const { wake, signalled } = wakerOf(['node/refused'], stop.signal);
+  wake('node/refused', 'change');
+  await setImmediate();
+  for (let index = 0; index < 20; index++) wake(`node/n${index}`, 'change');
+  await expect.poll(() => signalled).toHaveLength(20);
 });
