@@ -126,7 +126,7 @@ export interface Report {
   absent?: boolean;
   /** Nothing is wrong, but the matter should be looked at again after a while. */
   recheck?: boolean;
-  /** In milliseconds, where the workflow's own delay would be too short. */
+  /** The shortest delay before that, in milliseconds. */
   leastRecheckDelay?: number;
   /** When the next routine pass is due. */
   nextAt?: number;

@@ -7,6 +7,7 @@ import { hasTaint, serverOf, SHUTDOWN_TAINT } from '../../plan/node/marks.js';
 import { lifecycleStep } from '../../plan/node/steps.js';
 import { holding, nodePause } from '../../plan/pause.js';
 import { failed, warning } from '../../plan/problem.js';
+import { concernsRepair } from '../../plan/repair/plan.js';
 import { isBeingRepaired } from '../../plan/repair/record.js';
 import type { Step } from '../../plan/step.js';
 import type { Context } from '../context.js';
@@ -37,6 +38,9 @@ export async function checkNode(context: Context, request: CheckRequest, task: T
     if (node?.uid !== before.uid) return report;
     if (state === 'off' || state === 'running')
       report.health = healthNote(context, node, state === 'off' && !node.ready);
+    // The look that planned a deletion has left the repair out.
+    if (request.step?.kind === 'deleteNode' && state !== 'gone' && concernsRepair(node, context.controllers.repair))
+      report.followUps = { repair: null };
     const change = planLifecycle(node, state);
     const planned = change && lifecycleStep(node, change);
     const pause = planned && nodePause(pausesOf(context), node, planned.change.kind);

@@ -70,7 +70,7 @@ export async function initializeNode(
   const needsCheck =
     controllers.nodeLifecycle && node && serverOf(node) && (!node.ready || hasTaint(node, SHUTDOWN_TAINT));
   const deletion = needsCheck ? plannedDeletion(context, node) : undefined;
-  // No repair begins on a server that is gone.
+  // No repair begins on a server that is gone. A fence or a repair that is under way still goes on.
   const needsRepair =
     request.switchedOff !== undefined || (node && concernsRepair(node, deletion ? undefined : controllers.repair));
   return {

@@ -1,5 +1,6 @@
 import type { Node } from '../../kube/objects.js';
 import { SECOND } from '../../lib/time.js';
+import { serverOf } from '../../plan/node/marks.js';
 import type { Report } from '../report.js';
 
 const TIME_PER_NODE = SECOND / 4;
@@ -9,5 +10,6 @@ const TIME_PER_NODE = SECOND / 4;
  * a whole location is cut off, looks every few seconds at each of its Nodes would bury the worker, and failovers with it.
  */
 export function recheckLater(nodes: Node[]): Pick<Report, 'recheck' | 'leastRecheckDelay'> {
-  return { recheck: true, leastRecheckDelay: TIME_PER_NODE * nodes.filter(({ ready }) => !ready).length };
+  const checked = nodes.filter((node) => !node.ready && serverOf(node));
+  return { recheck: true, leastRecheckDelay: TIME_PER_NODE * checked.length };
 }

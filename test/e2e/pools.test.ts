@@ -115,6 +115,9 @@ describe('at length', slow, () => {
   it('a sweep makes no request for a pool, and does not wake it', async () => {
     await setPools({ name: 'idle' });
     await settles('idle', [1001]);
+    // Its Node's route is news to the pool.
+    for (const { name } of stack.sim.servers.list().filter(({ name }) => name.startsWith('idle-')))
+      await reaches(stack, `node/${name}`);
     await nextSweep(stack);
     const [before, { lastPassAt }] = [stack.sim.log.requests().length, await reaches(stack, 'pool/idle')];
     await nextSweep(stack);

@@ -116,6 +116,17 @@ it('does not believe a kubelet that says it has been dead for an hour', async ()
   await stack.kube.deleteNode('late');
 });
 
+it('still sees to a Node whose server Hetzner has called gone by mistake', async () => {
+  const { server } = await joined(stack, 'missed');
+  stack.sim.servers.update(server.id, { extra: { iso: { id: 1, name: 'installer.iso' } } });
+  const mistake = stack.sim.faults.error({ path: `/servers/${server.id}` }, { status: 404, code: 'not_found' });
+  await resync(stack, 'node/missed');
+  mistake.clear();
+  await stack.kube.setReady('missed', 'Unknown');
+  await says('missed', 'has an ISO attached');
+  await stack.kube.deleteNode('missed');
+});
+
 it('says that a server stays off through a pause, and when its Node is deleted', async () => {
   const { id } = await dies('left');
   await becomesFenced(stack, 'left');
@@ -167,7 +178,10 @@ describe('at length', slow, () => {
     await becomesFenced(stack, 'dropped');
     await stack.lotse.restart({ env: { LOTSE_FENCE: 'false', LOTSE_REPAIR: 'false' } });
     await becomesFenced(stack, 'dropped', false);
-    await recovers('dropped');
+    // With repair off, the note is removed as soon as the Node is back.
+    await reachesPhase(stack, 'dropped', 'booting');
+    await stack.kube.setReady('dropped', true);
+    await hasEvents('dropped', 'NodeRepaired');
     expect(powerRequests(stack, id)).toEqual(['poweroff', 'poweron']);
   });
 

@@ -29,8 +29,10 @@ test('delays grow after failures and for rechecks, each up to its limit', () => 
 });
 
 test('the more Nodes are not Ready, the less often each is checked', () => {
-  const delaysWith = (count: number) =>
-    delays(recheckLater([...Array(count).fill({ ready: false }), ...Array(1000).fill({ ready: true })]), 9);
+  const nodes = (count: number, ready: boolean, providerId = 'hcloud://1') =>
+    Array(count).fill({ ready, providerId, labels: {} });
+  const others = [...nodes(1000, true), ...nodes(1000, false, 'aws://1')];
+  const delaysWith = (count: number) => delays(recheckLater([...nodes(count, false), ...others]), 9);
   expect(delaysWith(10)).toEqual([4, 4, 4, 8, 15, 30, 60, 120, 300]);
   expect(delaysWith(400)).toEqual([100, 100, 100, 100, 100, 100, 100, 120, 300]);
 });

@@ -22,7 +22,7 @@ export interface Roster {
   entries: RosterEntry[];
   /** By target key. Of two Nodes with one address, the newer. */
   nodeNames: ReadonlyMap<string, string>;
-  /** The same without the Nodes that Kubernetes keeps out of load balancers. */
+  /** Those of them that may stay a target, because Kubernetes does not keep them out of load balancers. */
   holders: ReadonlyMap<string, string>;
 }
 
