@@ -86,6 +86,7 @@ export class ActivityRunner {
           .digest('base64url')
           .slice(0, 10),
         attempt: info.attempt,
+        parts: step?.audit?.parts,
         object: workflowExecution?.workflowId ?? '',
         cause,
         keep: this.context.keep,
@@ -163,9 +164,12 @@ function unfinished(error: unknown, task: Task): Report {
   return { changes: [], problems: [problem], unfinished: true };
 }
 
-/** Temporal retries only an attempt that lost its worker. If the step has gone since, that attempt probably made it. */
-function mayHaveBeenMade({ id }: StepRef, { made, refusal, steps = [] }: Report, task: Task): boolean {
-  return task.isRetry && !made && !refusal && !steps.some((step) => step.id === id);
+/**
+ * Temporal retries only an attempt that lost its worker. If the step has gone since, that attempt probably made it. So it
+ * may have if Hetzner now refuses the step, because its slow action has ended in the meantime.
+ */
+function mayHaveBeenMade({ id }: StepRef, { made, steps = [] }: Report, task: Task): boolean {
+  return task.isRetry && !made && !steps.some((step) => step.id === id);
 }
 
 /** A look that finds nothing to do about a failure, such as a Node without a server, is a failed activity too. */

@@ -22,6 +22,8 @@ export interface Origin extends Pick<WriteRecord, 'object' | 'cause'> {
   /** The same for every attempt at one activity. */
   id: string;
   attempt: number;
+  /** The `parts` of the step that it was asked to make. */
+  parts?: string[];
   keep: (record: WriteRecord) => void;
 }
 
@@ -79,8 +81,11 @@ export class Task {
 
   /** For a step that an attempt was asked to make before it lost its worker, and that is no longer planned. */
   recordLost(audit: AuditEntry): void {
-    // This is the ID of the lost attempt's own record. If that record was kept after all, it replaces this one.
-    this.record(`May have been made: ${audit.change}`, audit, LOST_WORKER, `${this.origin.id}.1.0`);
+    for (const change of audit.parts ?? [audit.change]) {
+      // This is the ID of the lost attempt's own record. If that record was kept after all, it replaces this one.
+      const id = `${this.origin.id}.1.${this.partName(change) ?? 0}`;
+      this.record(`May have been made: ${change}`, { ...audit, change }, LOST_WORKER, id);
+    }
   }
 
   /** Marks the activity as failed. It may still go on to report. A cancellation or `NoRoom` is thrown instead. */
@@ -101,10 +106,17 @@ export class Task {
    * The write that may have made the step gets the number 0, which `recordLost` uses too. A note or a refusal gets
    * another number, so that it cannot replace the record of a write that was lost with its worker.
    */
-  private nextId({ isNote }: AuditEntry, result: string): string {
-    const isStep = !this.hasRecordedStep && !isNote && !result.startsWith(REFUSED);
-    this.hasRecordedStep ||= isStep;
-    return `${this.origin.id}.${this.origin.attempt}.${isStep ? 0 : this.records.length + 1}`;
+  private nextId({ change, isNote }: AuditEntry, result: string): string {
+    const mayBeStep = !isNote && !result.startsWith(REFUSED);
+    const stepName = mayBeStep ? (this.partName(change) ?? (this.hasRecordedStep ? undefined : 0)) : undefined;
+    this.hasRecordedStep ||= mayBeStep;
+    return `${this.origin.id}.${this.origin.attempt}.${stepName ?? this.records.length + 1}`;
+  }
+
+  /** The parts of a step end in any order, so each has a name that does not depend on it. */
+  private partName(change: string): string | undefined {
+    const index = this.origin.parts?.indexOf(change) ?? -1;
+    return index < 0 ? undefined : `part${index}`;
   }
 
   private record(message: string, audit: AuditEntry, result: string, id = this.nextId(audit, result)): void {

@@ -36,6 +36,8 @@ export interface AuditEntry {
   concerns?: string[];
   /** It only notes that the step is about to be made. */
   isNote?: boolean;
+  /** For a step that makes several writes side by side. Each of them gets a record of its own. */
+  parts?: string[];
 }
 
 export interface StepPlan<C extends Change = Change> {

@@ -49,10 +49,12 @@ export function stepsFor(pool: string, all: PoolChange[]): Step<Batch>[] {
     const changes = all.filter((change) => change.kind === kind).slice(0, BATCH_SIZE);
     if (changes.length === 0) return [];
     const descriptions = changes.map(describeChange);
+    const summary = some(descriptions, 1);
     const details = {
       owner: poolWorkflowId(pool),
       description: descriptions.join('; '),
-      summary: some(descriptions, 1),
+      summary,
+      ...(changes.length > 1 && { audit: { change: summary, parts: descriptions } }),
     };
     return stepFor({ kind, changes }, { ...details, removal: isRemoval({ kind }) });
   });

@@ -47,3 +47,15 @@ test("a lost step has the ID of the step's own write, and not that of a note or 
   const ids = first.records.map(({ id }) => id);
   expect([new Set(ids).size, ids.indexOf(second.records[0]!.id)]).toEqual([4, 2]);
 });
+
+test('each write of a lost batch has the ID of its own record, in whatever order they ended', async () => {
+  const parts = ['create server a', 'create server b', 'create server c'];
+  const origin = { id: 'a', parts, object: 'pool/a', cause: '', keep: () => {} };
+  const [first, second] = [1, 2].map((attempt) => new Task(log, new AbortController().signal, { ...origin, attempt }));
+  for (const part of parts.toReversed()) await first!.write(part, async () => {});
+  second!.recordLost({ change: 'create server a and 2 more', parts });
+
+  const idsOf = ({ records }: Task) => Object.fromEntries(records.map(({ change, id }) => [change, id]));
+  expect(idsOf(second!)).toEqual(idsOf(first!));
+  expect(new Set(Object.values(idsOf(second!))).size).toBe(3);
+});
