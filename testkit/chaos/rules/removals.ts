@@ -67,8 +67,12 @@ export class Removals implements Rule {
       ...users.flatMap(({ ports }) => ports.map(({ nodePort }) => nodePort)),
       ...own.services.map(({ destination_port }) => destination_port),
     ];
+    // Until a new guest has a listener, the targets that another guest takes with it carry none of its traffic.
+    const served = users.filter(
+      ({ guest, nodePorts }) => !guest || balancer.services.some((one) => nodePorts.includes(one.destination_port)),
+    );
     const targets = [
-      ...users.flatMap((user) => intent.targetsOf(user, (member) => !mayBeDrained(member, user))),
+      ...served.flatMap((user) => intent.targetsOf(user, (member) => !mayBeDrained(member, user))),
       ...own.targets.map(targetName),
     ];
     // These two are left to the rule on traffic: which of the two in a move goes, and a target on trial.
